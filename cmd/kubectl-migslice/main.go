@@ -1,0 +1,16 @@
+// kubectl-migslice is the kubectl plugin of migslice.
+package main
+
+import (
+	"os"
+
+	_ "k8s.io/client-go/plugin/pkg/client/auth"
+
+	"github.com/migslice/migslice/pkg/cli"
+)
+
+func main() {
+	if cli.NewCommand().Execute() != nil {
+		os.Exit(1)
+	}
+}

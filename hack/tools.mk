@@ -1,0 +1,63 @@
+# Pinned third-party programs. Each is fetched or built once into CACHE, under
+# a name that holds its version, and linked into bin/.
+
+CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/migslice
+K8S ?= $(if $(shell command -v micromamba),1.34,1.37)
+
+# $(call pinned,DIR,MODULE) is the version of MODULE in hack/tools/DIR/go.mod.
+pinned = $(shell sed -n 's|^\(require\)\{0,1\}[[:space:]]*$(2) \(v[^ ]*\).*|\2|p' hack/tools/$(1)/go.mod)
+
+KUBERNETES_VERSION := $(call pinned,kubernetes,k8s.io/kubernetes)
+KUBERNETES_PREBUILT := $(CACHE)/kubernetes-prebuilt-v1.34.3
+KUBERNETES_BUILT := $(CACHE)/kubernetes-$(KUBERNETES_VERSION)
+HELM_BUILT := $(CACHE)/helm-$(call pinned,helm,helm.sh/helm/v4)
+KUEUE := $(CACHE)/kueue-$(call pinned,kueue,sigs.k8s.io/kueue)
+GOLANGCI_LINT := $(CACHE)/golangci-lint-$(call pinned,golangci-lint,github.com/golangci/golangci-lint/v2)
+
+ifeq ($(K8S),1.34)
+KUBERNETES := $(KUBERNETES_PREBUILT)
+HELM := $(KUBERNETES_PREBUILT)
+else ifeq ($(K8S),1.37)
+KUBERNETES := $(KUBERNETES_BUILT)
+HELM := $(HELM_BUILT)
+else
+$(error K8S is "$(K8S)"; it must be 1.34 (prebuilt, needs micromamba) or 1.37 (built from Go modules))
+endif
+
+.PHONY: tools
+tools: $(KUBERNETES)/done $(HELM)/done $(KUEUE)/done ## Link Kubernetes, etcd, Helm and Kueue into bin/
+	@mkdir -p bin
+	@ln -sf $(addprefix $(KUBERNETES)/bin/,etcd kube-apiserver kube-controller-manager kube-scheduler kubectl) \
+		$(HELM)/bin/helm $(KUEUE)/bin/kueue $(KUEUE)/kueue-manifests bin/
+
+$(KUBERNETES_PREBUILT)/done:
+	@echo "==> Fetching Kubernetes 1.34.3, etcd and Helm from conda-forge into $(@D) (once)"
+	@rm -rf $(@D)
+	@micromamba create --quiet --yes --prefix $(@D) --override-channels --channel conda-forge \
+		kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16 kubernetes-helm=4.2.0
+	@touch $@
+
+$(KUBERNETES_BUILT)/done:
+	@echo "==> Building Kubernetes $(KUBERNETES_VERSION) and etcd into $(@D) (once; about 7 minutes on 2 cores)"
+	@go -C hack/tools/kubernetes build -o $(@D)/bin/ \
+		-ldflags '-s -w -X k8s.io/component-base/version.gitVersion=$(KUBERNETES_VERSION)' tool
+	@mv $(@D)/bin/server $(@D)/bin/etcd
+	@touch $@
+
+$(HELM_BUILT)/done:
+	@echo "==> Building Helm into $(@D) (once; about 1 minute on 2 cores)"
+	@go -C hack/tools/helm build -o $(@D)/bin/ -ldflags '-s -w' tool
+	@touch $@
+
+$(KUEUE)/done:
+	@echo "==> Building Kueue into $(@D) (once; about 4 minutes on 2 cores)"
+	@go -C hack/tools/kueue build -o $(@D)/bin/ -ldflags '-s -w' tool
+	@mkdir -p $(@D)/kueue-manifests
+	@components=$$(go -C hack/tools/kueue list -m -f '{{.Dir}}' sigs.k8s.io/kueue)/config/components && \
+		install -m 644 "$$components"/crd/bases/*.yaml "$$components"/webhook/manifests.yaml $(@D)/kueue-manifests
+	@touch $@
+
+$(GOLANGCI_LINT)/done:
+	@echo "==> Building golangci-lint into $(@D) (once; about 2 minutes on 2 cores)"
+	@go -C hack/tools/golangci-lint build -o $(@D)/bin/ -ldflags '-s -w' tool
+	@touch $@

@@ -1,0 +1,118 @@
+// Package allocator places the claims of MIG pods.
+//
+// Informers feed one in-memory state. A pass over that state places the waiting
+// pods and holds their slices at once; workers then write each decision to the
+// API, many at a time.
+package allocator
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+)
+
+const (
+	workers = 32
+
+	firstRetryDelay = 10 * time.Millisecond
+	maxRetryDelay   = 5 * time.Second
+)
+
+type allocator struct {
+	writer writer
+	queue  podQueue
+	// wake asks for a pass. Requests that come during one are served together.
+	wake chan struct{}
+
+	mutex sync.Mutex
+	state *state
+}
+
+// allocate runs until ctx ends. Only the leader may call it.
+func allocate(ctx context.Context, informers cache.Informers, client kubernetes.Interface) error {
+	queue := podQueue{priorityqueue.New("pods", func(options *priorityqueue.Opts[types.UID]) {
+		options.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[types.UID](firstRetryDelay, maxRetryDelay)
+	})}
+	a := &allocator{writer: writer{client}, queue: queue, wake: make(chan struct{}, 1), state: newState(clock.RealClock{}, queue)}
+
+	var group sync.WaitGroup
+	defer group.Wait()
+	defer queue.ShutDown()
+	if err := a.watch(ctx, informers); err != nil {
+		return fmt.Errorf("watch the cluster: %w", err)
+	}
+	a.update((*state).start)
+	klog.FromContext(ctx).Info("Allocating")
+
+	for range workers {
+		group.Go(func() { a.work(ctx) })
+	}
+	for {
+		select {
+		case <-a.wake:
+			a.update((*state).schedule)
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// update is the only way to the state.
+func (a *allocator) update(change func(*state)) {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	change(a.state)
+	if a.state.unsettled {
+		select {
+		case a.wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// withPod is update for one pod. It does nothing if the pod has ended.
+func (a *allocator) withPod(uid types.UID, change func(*state, *pod)) {
+	a.update(func(s *state) {
+		if p := s.pods[uid]; p != nil {
+			change(s, p)
+		}
+	})
+}
+
+func (a *allocator) work(ctx context.Context) {
+	for {
+		uid, priority, shutdown := a.queue.GetWithPriority()
+		if shutdown {
+			return
+		}
+		if err := a.visit(ctx, uid); err == nil {
+			a.queue.Forget(uid)
+		} else if ctx.Err() == nil {
+			klog.FromContext(ctx).Error(err, "Will try again", "podUID", uid)
+			a.queue.AddWithOpts(priorityqueue.AddOpts{RateLimited: true, Priority: &priority}, uid)
+		}
+		a.queue.Done(uid)
+	}
+}
+
+// podQueue is the workers' [agenda].
+type podQueue struct {
+	priorityqueue.PriorityQueue[types.UID]
+}
+
+func (q podQueue) urgent(pod types.UID) {
+	q.AddWithOpts(priorityqueue.AddOpts{Priority: new(1)}, pod)
+}
+
+func (q podQueue) routine(pod types.UID, after time.Duration) {
+	q.AddWithOpts(priorityqueue.AddOpts{After: after}, pod)
+}

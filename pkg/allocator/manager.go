@@ -1,0 +1,80 @@
+package allocator
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+)
+
+// leaseName is the Lease that the chart lets the allocator hold.
+const leaseName = "migslice-allocator"
+
+// Config says how the allocator runs.
+type Config struct {
+	// Namespace holds the leader's Lease.
+	Namespace string
+	// ProbeAddress serves /healthz, unless it is empty.
+	ProbeAddress string
+}
+
+// Run waits to be elected, and then allocates until ctx ends. It returns an error
+// if it loses the lease, and the process must then exit.
+func Run(ctx context.Context, restConfig *rest.Config, config Config) error {
+	mgr, err := manager.New(restConfig, manager.Options{
+		Cache:                         cacheOptions(),
+		LeaderElection:                true,
+		LeaderElectionID:              leaseName,
+		LeaderElectionNamespace:       config.Namespace,
+		LeaderElectionReleaseOnCancel: true,
+		HealthProbeBindAddress:        config.ProbeAddress,
+		Metrics:                       metricsserver.Options{BindAddress: "0"},
+	})
+	if err != nil {
+		return fmt.Errorf("create the manager: %w", err)
+	}
+	if err := mgr.AddHealthzCheck("ping", healthz.Ping); err != nil {
+		return err
+	}
+	protobuf := rest.CopyConfig(restConfig)
+	protobuf.ContentType = runtime.ContentTypeProtobuf
+	clientset, err := kubernetes.NewForConfigAndClient(protobuf, mgr.GetHTTPClient())
+	if err != nil {
+		return fmt.Errorf("create the client: %w", err)
+	}
+
+	// No informer starts before the election, so the leader's view is never older
+	// than its predecessor's last write.
+	lead := manager.RunnableFunc(func(ctx context.Context) error {
+		if err := keepClasses(ctx, mgr); err != nil {
+			return fmt.Errorf("keep the DeviceClasses: %w", err)
+		}
+		if err := keepTemplates(ctx, mgr); err != nil {
+			return fmt.Errorf("keep the ResourceClaimTemplates: %w", err)
+		}
+		return allocate(ctx, mgr.GetCache(), clientset)
+	})
+	if err := mgr.Add(lead); err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}
+
+// requestsFor turns a function that indexes objects by the names of others into
+// one that asks to reconcile those.
+func requestsFor(names client.IndexerFunc) func(context.Context, client.Object) []reconcile.Request {
+	return func(_ context.Context, object client.Object) []reconcile.Request {
+		var requests []reconcile.Request
+		for _, name := range names(object) {
+			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: name}})
+		}
+		return requests
+	}
+}

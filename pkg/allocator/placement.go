@@ -1,0 +1,140 @@
+package allocator
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/migslice/migslice/pkg/api"
+	"github.com/migslice/migslice/pkg/firstfit"
+	"github.com/migslice/migslice/pkg/geometry"
+)
+
+const (
+	// schedulerPatience outlasts the scheduler's longest backoff, 10 s by default.
+	schedulerPatience = 12 * time.Second
+	firstSetbackPause = time.Second
+	maxSetbackPause   = time.Minute
+)
+
+// placement is where a pod's slices are. It holds them in the pod's name from the
+// moment of the decision, when their claims may not even exist.
+type placement struct {
+	node string
+	// shares has the slices of each of the pod's claims.
+	shares [][]geometry.Slice
+	since  time.Time
+	// whileGated means that the scheduler had not yet seen the pod, so that any
+	// refusal on it is about this placement.
+	whileGated bool
+	committed  bool
+}
+
+// setbacks remembers the placements that a pod lost, so that it does not spin.
+type setbacks struct {
+	last  obstacle
+	pause time.Duration
+	// until is when the pod may try again what failed.
+	until time.Time
+	// vetoed are the nodes to avoid until then.
+	vetoed sets.Set[string]
+}
+
+// blocks reports whether the pod must keep away from a node for now.
+func (b setbacks) blocks(nodeName string, now time.Time) bool {
+	return now.Before(b.until) && (b.last.reason == api.ReasonClaimRefused || b.vetoed.Has(nodeName))
+}
+
+func (s *state) place(p *pod, nodeName string, shares [][]geometry.Slice) {
+	p.placement = &placement{node: nodeName, shares: shares, since: s.clock.Now(), whileGated: len(p.Spec.SchedulingGates) > 0}
+	s.slices.Hold(firstfit.Holder(p.UID), nodeName, slices.Concat(shares...))
+	s.charge(p)
+}
+
+// adopt recovers the placement that an earlier leader wrote. If it wrote only a
+// part, the pod cannot have started, and that part is taken back.
+func (s *state) adopt(p *pod) {
+	byName := map[string]*allocatedClaim{}
+	for uid := range s.claimsOfPod[p.UID] {
+		byName[s.claims[uid].name] = s.claims[uid]
+	}
+	var shares [][]geometry.Slice
+	nodes := sets.New[string]()
+	for _, claim := range p.claims {
+		if allocated := byName[claimName(p.Pod, claim)]; allocated != nil {
+			shares = append(shares, allocated.slices)
+			nodes.Insert(allocated.node)
+		}
+	}
+	switch {
+	case len(shares) == 0:
+		return
+	case len(shares) == len(p.claims) && nodes.Len() == 1:
+		s.place(p, nodes.UnsortedList()[0], shares)
+		p.placement.committed = len(p.Spec.SchedulingGates) == 0 &&
+			api.Condition(p.Pod, api.AllocatedCondition).Status == corev1.ConditionTrue
+	default:
+		p.takingBack = true
+	}
+	s.agenda.urgent(p.UID)
+}
+
+// review moves a pod on after a change to it, or after time has passed.
+func (s *state) review(p *pod) {
+	switch {
+	case !s.started || len(p.claims) == 0 || p.takingBack:
+	case p.placement != nil:
+		s.reviewPlacement(p)
+	case p.ready():
+		s.enqueue(p)
+	}
+}
+
+// reviewPlacement takes slices back from a pod that the scheduler will not bind
+// to their node.
+func (s *state) reviewPlacement(p *pod) {
+	if p.Spec.NodeName != "" {
+		if p.Spec.NodeName != p.placement.node {
+			s.takeBack(p, obstacle{api.ReasonSchedulerVeto, "the pod was bound to another node than that of its slices"})
+		}
+		return
+	}
+	scheduled := api.Condition(p.Pod, corev1.PodScheduled)
+	if scheduled.Status != corev1.ConditionFalse || scheduled.Reason == corev1.PodReasonSchedulingGated {
+		return
+	}
+	// Any other refusal may be old or passing, so the scheduler gets another turn.
+	certain := p.placement.whileGated && scheduled.Reason == corev1.PodReasonUnschedulable
+	if left := schedulerPatience - s.clock.Since(p.placement.since); !certain && left > 0 {
+		s.agenda.routine(p.UID, left)
+		return
+	}
+	p.setbacks.vetoed = p.setbacks.vetoed.Union(sets.New(p.placement.node))
+	s.takeBack(p, obstacle{api.ReasonSchedulerVeto, fmt.Sprintf("the scheduler refused node %s: %s", p.placement.node, scheduled.Message)})
+}
+
+// takeBack starts to undo a placement. Its hold stays until the claims are clear.
+func (s *state) takeBack(p *pod, why obstacle) {
+	p.takingBack = true
+	p.setbacks.last = why
+	p.setbacks.pause = min(max(2*p.setbacks.pause, firstSetbackPause), maxSetbackPause)
+	s.agenda.urgent(p.UID)
+}
+
+// finishTakeBack runs once the pod's claims are clear.
+func (s *state) finishTakeBack(p *pod) {
+	p.takingBack, p.placement = false, nil
+	p.setbacks.until = s.clock.Now().Add(p.setbacks.pause)
+	s.release(p.UID)
+	s.charge(p)
+	s.review(p)
+}
+
+// cancelTakeBack runs when the scheduler turns out to have bound the pod after all.
+func (s *state) cancelTakeBack(p *pod, bound *corev1.Pod) {
+	p.Pod, p.takingBack, p.placement.committed = bound, false, false
+	s.agenda.urgent(p.UID)
+}

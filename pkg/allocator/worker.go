@@ -1,0 +1,92 @@
+package allocator
+
+import (
+	"context"
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
+
+	"github.com/migslice/migslice/pkg/api"
+)
+
+// visit makes the API agree with what has been decided for a pod. The queue hands
+// a pod to one worker at a time, so the writes for a pod never cross.
+func (a *allocator) visit(ctx context.Context, uid types.UID) error {
+	var p pod
+	var placed placement
+	a.withPod(uid, func(s *state, live *pod) {
+		if live.placement != nil || live.verdict != nil && live.verdict.stage == setBack {
+			s.review(live)
+		}
+		if p = *live; live.placement != nil {
+			placed = *live.placement
+		}
+	})
+	if p.Pod == nil {
+		return nil
+	}
+	ctx = klog.NewContext(ctx, klog.FromContext(ctx).WithValues("pod", klog.KObj(p.Pod)))
+
+	switch {
+	case p.takingBack:
+		return a.takeBack(ctx, p, placed.node)
+	case p.placement != nil && !placed.committed:
+		return a.commit(ctx, p, placed)
+	case p.queued && p.obstacle != obstacle{} && !reports(p.Pod, p.obstacle):
+		return a.writer.reportWaiting(ctx, p.Pod, p.obstacle)
+	}
+	return nil
+}
+
+func (a *allocator) commit(ctx context.Context, p pod, placed placement) error {
+	err := a.writer.allocateClaims(ctx, p.Pod, p.claims, placed)
+	if refusal, refused := errors.AsType[refusedError](err); refused {
+		klog.FromContext(ctx).Info("Taking slices back", "reason", err)
+		a.withPod(p.UID, func(s *state, live *pod) { s.takeBack(live, obstacle{api.ReasonClaimRefused, refusal.Error()}) })
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if err := a.writer.handToScheduler(ctx, p.Pod, placed); err != nil {
+		return err
+	}
+	klog.FromContext(ctx).V(2).Info("Allocated", "node", placed.node, "slices", placed.shares)
+	a.withPod(p.UID, func(_ *state, live *pod) { live.placement.committed = true })
+	return nil
+}
+
+// takeBack clears a pod's claims. After a veto the scheduler can still bind the
+// pod at any moment, so it looks before and after, and a bound pod keeps its slices.
+func (a *allocator) takeBack(ctx context.Context, p pod, nodeName string) error {
+	keptByBinding := func() (bool, error) {
+		if nodeName == "" || p.setbacks.last.reason != api.ReasonSchedulerVeto {
+			return false, nil
+		}
+		current, err := a.writer.currentPod(ctx, p.Pod)
+		if err != nil || current.Spec.NodeName != nodeName {
+			return false, err
+		}
+		a.withPod(p.UID, func(s *state, live *pod) { s.cancelTakeBack(live, current) })
+		return true, nil
+	}
+	if kept, err := keptByBinding(); kept || err != nil {
+		return err
+	}
+	if err := a.writer.clearClaims(ctx, p.Pod, p.claims); err != nil {
+		return err
+	}
+	if kept, err := keptByBinding(); kept || err != nil {
+		return err
+	}
+	a.withPod(p.UID, (*state).finishTakeBack)
+	return nil
+}
+
+// reports tells whether the pod's condition already gives the obstacle.
+func reports(object *corev1.Pod, why obstacle) bool {
+	condition := api.Condition(object, api.AllocatedCondition)
+	return condition.Reason == why.reason && condition.Message == why.message
+}

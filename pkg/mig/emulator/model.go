@@ -1,0 +1,113 @@
+package emulator
+
+import (
+	_ "embed"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/migslice/migslice/pkg/geometry"
+)
+
+// MaxGPUs bounds the GPUs of one emulated machine.
+const MaxGPUs = 64
+
+// Model is a kind of GPU.
+type Model struct {
+	ID                string           `json:"id"`
+	ProductName       string           `json:"productName"`
+	Architecture      string           `json:"architecture"`
+	ComputeCapability [2]int           `json:"computeCapability"`
+	MemoryMiB         uint64           `json:"memoryMiB"`
+	Engines           geometry.Engines `json:"engines"`
+	Profiles          []Profile        `json:"profiles"`
+}
+
+// Profile is one of a model's GPU instance profiles.
+type Profile struct {
+	// Name is for people and tests. As on hardware, NVML's callers derive it.
+	Name            geometry.Profile `json:"name"`
+	Index           int              `json:"index"`
+	ID              uint32           `json:"id"`
+	ComputeSlices   uint32           `json:"computeSlices"`
+	MemoryMiB       uint64           `json:"memoryMiB"`
+	Multiprocessors uint32           `json:"multiprocessors"`
+	CopyEngines     uint32           `json:"copyEngines"`
+	Engines         geometry.Engines `json:"engines"`
+	MaxInstances    int              `json:"maxInstances"`
+	Size            int              `json:"size"`
+	Starts          []int            `json:"starts"`
+}
+
+//go:embed models.yaml
+var modelsYAML []byte
+
+var builtInModels = sync.OnceValue(func() []Model {
+	var models []Model
+	if err := yaml.UnmarshalStrict(modelsYAML, &models); err != nil {
+		panic(fmt.Errorf("read the built-in GPU models: %w", err))
+	}
+	return models
+})
+
+// Models returns every model that can be emulated. Callers must not modify them.
+func Models() []Model {
+	return builtInModels()
+}
+
+// ParseGPUs reads a list such as "A100-40GB:2,A30-24GB" into one model per GPU.
+// Case and spaces do not matter, and a count of 1 may be left out.
+func ParseGPUs(list string) ([]Model, error) {
+	var gpus []Model
+	for item := range strings.SplitSeq(list, ",") {
+		id, countText, counted := strings.Cut(item, ":")
+		model, err := modelByID(strings.TrimSpace(id))
+		if err != nil {
+			return nil, err
+		}
+		count := 1
+		if counted {
+			if count, err = strconv.Atoi(strings.TrimSpace(countText)); err != nil || count < 1 {
+				return nil, fmt.Errorf("in %q the count must be a whole number above 0, as in %s:2", item, model.ID)
+			}
+		}
+		if count > MaxGPUs-len(gpus) {
+			return nil, fmt.Errorf("%q is more than the limit of %d GPUs on a node", list, MaxGPUs)
+		}
+		gpus = append(gpus, slices.Repeat([]Model{model}, count)...)
+	}
+	return gpus, nil
+}
+
+func modelByID(id string) (Model, error) {
+	var known []string
+	for _, model := range Models() {
+		if strings.EqualFold(model.ID, id) {
+			return model, nil
+		}
+		known = append(known, model.ID)
+	}
+	return Model{}, fmt.Errorf("unknown GPU model %q; the models are %s", id, strings.Join(known, ", "))
+}
+
+func (m Model) profileByID(id uint32) *Profile {
+	return find(m.Profiles, func(p *Profile) bool { return p.ID == id })
+}
+
+func (m Model) profileByIndex(index int) *Profile {
+	return find(m.Profiles, func(p *Profile) bool { return p.Index == index })
+}
+
+// find returns the first element that matches, or nil.
+func find[T any](elements []T, matches func(*T) bool) *T {
+	for i := range elements {
+		if matches(&elements[i]) {
+			return &elements[i]
+		}
+	}
+	return nil
+}

@@ -1,0 +1,100 @@
+// Package webhook rewrites the MIG limits of pods into ResourceClaims and a
+// scheduling gate.
+package webhook
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/util/sets"
+	resourceclient "k8s.io/client-go/kubernetes/typed/resource/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/migslice/migslice/pkg/api"
+	"github.com/migslice/migslice/pkg/geometry"
+)
+
+const nonceLength = 8
+
+// podHandler admits the creation and update of pods.
+type podHandler struct {
+	templates resourceclient.ResourceClaimTemplatesGetter
+	// offered returns the profiles that some node has.
+	offered func() []geometry.Profile
+}
+
+// Handle implements [admission.Handler].
+func (h *podHandler) Handle(ctx context.Context, request admission.Request) admission.Response {
+	pod := &corev1.Pod{}
+	if err := utiljson.Unmarshal(request.Object.Raw, pod); err != nil {
+		return admission.Errored(http.StatusBadRequest, fmt.Errorf("decode the pod: %w", err))
+	}
+	changed := pod.DeepCopy()
+
+	if request.Operation == admissionv1.Update {
+		old := &corev1.Pod{}
+		if err := utiljson.Unmarshal(request.OldObject.Raw, old); err != nil {
+			return admission.Errored(http.StatusBadRequest, fmt.Errorf("decode the stored pod: %w", err))
+		}
+		stripAgain(changed, old)
+		return patch(pod, changed)
+	}
+
+	if errs := rewrite(changed, rand.String(nonceLength)); len(errs) > 0 {
+		status := apierrors.NewInvalid(schema.GroupKind{Kind: "Pod"}, cmp.Or(pod.Name, pod.GenerateName), errs).Status()
+		return admission.Response{AdmissionResponse: admissionv1.AdmissionResponse{Result: &status}}
+	}
+	warnings := sets.New[string]()
+	offered := h.offered()
+	for _, claim := range api.PodClaims(changed) {
+		if !slices.Contains(offered, claim.Profile) {
+			warnings.Insert("the pod will wait: " + api.NotOfferedMessage(claim.Profile, offered))
+		}
+		if claim.FromTemplate() && !ptr.Deref(request.DryRun, false) {
+			if err := h.ensureTemplate(ctx, request.Namespace, claim.Request); err != nil {
+				warnings.Insert(fmt.Sprintf("the pod will wait for ResourceClaimTemplate %s: %v", claim.TemplateName(), err))
+			}
+		}
+	}
+	return patch(pod, changed).WithWarnings(sets.List(warnings)...)
+}
+
+// ensureTemplate runs before the pod is stored, because Kueue does not watch
+// templates and backs off if one is missing. The allocator keeps it from then on.
+func (h *podHandler) ensureTemplate(ctx context.Context, namespace string, request api.Request) error {
+	templates := h.templates.ResourceClaimTemplates(namespace)
+	_, err := templates.Get(ctx, request.TemplateName(), metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		_, err = templates.Create(ctx, request.Template(namespace), metav1.CreateOptions{})
+	}
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
+}
+
+// patch compares two encodings of our own, so it never mentions a field that is
+// unknown to our client libraries.
+func patch(original, changed *corev1.Pod) admission.Response {
+	before, err := json.Marshal(original)
+	if err != nil {
+		return admission.Errored(http.StatusInternalServerError, err)
+	}
+	after, err := json.Marshal(changed)
+	if err != nil {
+		return admission.Errored(http.StatusInternalServerError, err)
+	}
+	return admission.PatchResponseFromRaw(before, after)
+}

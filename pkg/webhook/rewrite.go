@@ -1,0 +1,116 @@
+package webhook
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
+	"github.com/migslice/migslice/pkg/api"
+)
+
+const (
+	// kueueManagedLabel is on the pods that Kueue charges as we leave them.
+	kueueManagedLabel = "kueue.x-k8s.io/managed"
+	// claimStemLength is how much of a pod's name is repeated in its claims'.
+	claimStemLength = 48
+)
+
+// rewrite turns a new pod's MIG limits into claims and adds our gate. The nonce
+// keeps its claims apart from those of an earlier pod of the same name. After an
+// error the pod is of no use.
+func rewrite(pod *corev1.Pod, nonce string) field.ErrorList {
+	restoreLimits(pod)
+
+	var consumers []consumer
+	var targets []*corev1.Container
+	var errs field.ErrorList
+	for path, container := range containers(pod) {
+		limits, limitErrs := readLimits(path.Child("resources"), container.Resources)
+		errs = append(errs, limitErrs...)
+		isInit := len(targets) < len(pod.Spec.InitContainers)
+		isSidecar := ptr.Deref(container.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways
+		consumers = append(consumers, consumer{limits: limits, transient: isInit && !isSidecar})
+		targets = append(targets, container)
+	}
+	if len(errs) > 0 {
+		return errs
+	}
+
+	shares := planShares(consumers)
+	total := 0
+	for _, s := range shares {
+		total += s.Count
+	}
+	if total > MaxSlicesPerPod {
+		return field.ErrorList{field.Forbidden(field.NewPath("spec", "containers"),
+			fmt.Sprintf("the pod asks for %d slices, and can have at most %d", total, MaxSlicesPerPod))}
+	}
+
+	for i, s := range shares {
+		name := addClaim(pod, s.Request, fmt.Sprintf("%s-%d", nonce, i))
+		for _, consumer := range s.consumers {
+			container := targets[consumer]
+			stripLimit(container, s.Profile)
+			container.Resources.Claims = append(container.Resources.Claims, corev1.ResourceClaim{Name: name})
+		}
+	}
+	setGate(pod, total > 0)
+	return nil
+}
+
+// addClaim adds an entry to spec.resourceClaims and returns its name. Kueue
+// charges only a claim from a template. Every other pod names its claim, which
+// spares it the rate limit of kube-controller-manager.
+func addClaim(pod *corev1.Pod, request api.Request, unique string) string {
+	var entry corev1.PodResourceClaim
+	nameTaken := func(other corev1.PodResourceClaim) bool { return other.Name == entry.Name }
+	for i := 0; entry.Name == "" || slices.ContainsFunc(pod.Spec.ResourceClaims, nameTaken); i++ {
+		entry.Name = fmt.Sprintf("migslice-%d", i)
+	}
+	if pod.Labels[kueueManagedLabel] == "true" {
+		entry.ResourceClaimTemplateName = new(request.TemplateName())
+	} else {
+		stem := cmp.Or(pod.Name, pod.GenerateName, "pod")
+		stem = strings.TrimRight(stem[:min(len(stem), claimStemLength)], "-.")
+		entry.ResourceClaimName = new(request.ClaimName(stem + "-" + unique))
+	}
+	pod.Spec.ResourceClaims = append(pod.Spec.ResourceClaims, entry)
+	return entry.Name
+}
+
+func setGate(pod *corev1.Pod, gated bool) {
+	gate := corev1.PodSchedulingGate{Name: api.Gate}
+	if !gated {
+		pod.Spec.SchedulingGates = slices.DeleteFunc(pod.Spec.SchedulingGates, func(other corev1.PodSchedulingGate) bool { return other == gate })
+		return
+	}
+	if !slices.Contains(pod.Spec.SchedulingGates, gate) {
+		pod.Spec.SchedulingGates = append(pod.Spec.SchedulingGates, gate)
+	}
+	// A gated pod may not name its node.
+	if pod.Spec.NodeName != "" {
+		requireNode(&pod.Spec, pod.Spec.NodeName)
+		pod.Spec.NodeName = ""
+	}
+}
+
+// requireNode narrows the pod's required node affinity to one node.
+func requireNode(spec *corev1.PodSpec, nodeName string) {
+	spec.Affinity = cmp.Or(spec.Affinity, &corev1.Affinity{})
+	spec.Affinity.NodeAffinity = cmp.Or(spec.Affinity.NodeAffinity, &corev1.NodeAffinity{})
+	affinity := spec.Affinity.NodeAffinity
+	affinity.RequiredDuringSchedulingIgnoredDuringExecution = cmp.Or(affinity.RequiredDuringSchedulingIgnoredDuringExecution,
+		&corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{}}})
+	terms := affinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+	for i := range terms {
+		terms[i].MatchFields = append(terms[i].MatchFields, corev1.NodeSelectorRequirement{
+			Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{nodeName},
+		})
+	}
+}

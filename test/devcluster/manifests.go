@@ -1,0 +1,58 @@
+package devcluster
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/yaml"
+)
+
+// decodeManifests reads a stream of YAML documents.
+func decodeManifests(manifests []byte) ([]*unstructured.Unstructured, error) {
+	var objects []*unstructured.Unstructured
+	decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(manifests))
+	for {
+		var object *unstructured.Unstructured
+		err := decoder.Decode(&object)
+		if errors.Is(err, io.EOF) {
+			return objects, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		if object != nil {
+			objects = append(objects, object)
+		}
+	}
+}
+
+// install creates a namespace and objects whose webhooks are served, instead of
+// by a Service, by a local process on the port.
+func (c *Cluster) install(ctx context.Context, namespace string, objects []*unstructured.Unstructured, port string) error {
+	if err := c.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}); err != nil {
+		return err
+	}
+	for _, object := range objects {
+		webhooks, _ := object.Object["webhooks"].([]any)
+		for _, entry := range webhooks {
+			webhook := entry.(map[string]any)
+			path, _, _ := unstructured.NestedString(webhook, "clientConfig", "service", "path")
+			webhook["clientConfig"] = c.clientConfig(port, path)
+		}
+		if err := c.Client.Create(ctx, object); err != nil {
+			return fmt.Errorf("create %s %s: %w", object.GetKind(), object.GetName(), err)
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) clientConfig(port, path string) map[string]any {
+	return map[string]any{"url": c.url("https", port) + path, "caBundle": base64.StdEncoding.EncodeToString(c.tls.cert)}
+}
