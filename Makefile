@@ -23,7 +23,7 @@ test: test-unit test-e2e ## Run the unit and end-to-end tests
 
 .PHONY: test-unit
 test-unit: ## Run the tests that need no cluster
-	go test -race $$(go list ./... | grep -v /test/e2e)
+	go test -race -timeout=5m $$(go list ./... | grep -v /test/e2e)
 
 .PHONY: test-e2e
 test-e2e: tools build ## Run the end-to-end tests; RUN=regexp picks some

@@ -1,5 +1,5 @@
-# Several containers and profiles in one pod, which fills one A100-40GB. The init
-# container borrows the slice that "train" uses later.
+# Several containers and profiles in one pod, for a node with two A100-40GB. The
+# init container borrows the slice that "train" uses later.
 apiVersion: v1
 kind: Pod
 metadata:

@@ -23,6 +23,7 @@ func main() {
 	flag.StringVar(&config.CDIDir, "cdi-dir", "/var/run/cdi", "directory in which the container runtime looks for CDI specs")
 	flag.StringVar(&paths.Root, "driver-root", "/", "root of NVIDIA's driver, as this program sees it")
 	flag.StringVar(&paths.HostRoot, "host-driver-root", "", "the same directory on the host, if that differs")
+	flag.StringVar(&paths.DevRoot, "dev-root", "", "directory with the driver's dev directory, if not the driver root")
 	flag.StringVar(&paths.Hook, "cdi-hook", "/usr/bin/nvidia-cdi-hook", "path of nvidia-cdi-hook on the host")
 	emulatedGPUs := flag.String("emulated-gpus", "", "emulate these GPUs, such as A100-40GB:2,A30-24GB:1, and leave real ones alone")
 	emulatorDir := flag.String("emulator-dir", "/var/run/migslice/emulator", "directory with the state of the emulated GPUs")

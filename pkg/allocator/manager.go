@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -43,9 +42,7 @@ func Run(ctx context.Context, restConfig *rest.Config, config Config) error {
 	if err := mgr.AddHealthzCheck("ping", healthz.Ping); err != nil {
 		return err
 	}
-	protobuf := rest.CopyConfig(restConfig)
-	protobuf.ContentType = runtime.ContentTypeProtobuf
-	clientset, err := kubernetes.NewForConfigAndClient(protobuf, mgr.GetHTTPClient())
+	clientset, err := kubernetes.NewForConfigAndClient(restConfig, mgr.GetHTTPClient())
 	if err != nil {
 		return fmt.Errorf("create the client: %w", err)
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/kubernetes"
 
@@ -29,7 +28,6 @@ func newStatusCommand(cluster *genericclioptions.ConfigFlags) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		config.ContentType = runtime.ContentTypeProtobuf
 		client, err := kubernetes.NewForConfig(config)
 		if err != nil {
 			return err

@@ -23,6 +23,8 @@ type DriverPaths struct {
 	Root string
 	// HostRoot is the same directory on the host, if that differs.
 	HostRoot string
+	// DevRoot has the dev directory, as the plugin sees it, if Root does not.
+	DevRoot string
 	// Hook is the path of nvidia-cdi-hook on the host.
 	Hook string
 }
@@ -55,6 +57,7 @@ func (d *nvidiaDriver) grantAccess(spec *cdispec.Spec, devices []preparedDevice)
 		nvcdi.WithMode(nvcdi.ModeNvml),
 		nvcdi.WithNvmlLib(d.library),
 		nvcdi.WithDriverRoot(d.paths.Root),
+		nvcdi.WithDevRoot(d.paths.DevRoot),
 		nvcdi.WithNVIDIACDIHookPath(d.paths.Hook),
 		nvcdi.WithFeatureFlags(nvcdi.FeatureDisableNvsandboxUtils),
 	)
@@ -72,6 +75,9 @@ func (d *nvidiaDriver) grantAccess(spec *cdispec.Spec, devices []preparedDevice)
 			return fmt.Errorf("find the device files of GPU %d: %w", device.GPU, err)
 		}
 		edits := parents[0].ContainerEdits
+		if len(edits.DeviceNodes) == 0 {
+			return fmt.Errorf("there is no dev/nvidia%d under %s", device.parent.Minor, cmp.Or(d.paths.DevRoot, d.paths.Root))
+		}
 		edits.Env = append(edits.Env, spec.Devices[i].ContainerEdits.Env...)
 		spec.Devices[i].ContainerEdits = edits
 	}

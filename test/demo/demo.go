@@ -23,7 +23,7 @@ const (
 
 // Run starts a cluster, prints what happens in it and stops it.
 func Run(ctx context.Context, checkout string) error {
-	options := devcluster.Options{Checkout: checkout, Progress: devcluster.Announce, Nodes: 1, GPUs: "A100-40GB:2", Kueue: true}
+	options := devcluster.Options{Checkout: checkout, Progress: devcluster.Announce, Nodes: []string{"A100-40GB:2"}, Kueue: true}
 	if err := devcluster.With(ctx, options, play); err != nil {
 		return err
 	}

@@ -9,6 +9,8 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -16,6 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	"k8s.io/klog/v2/textlogger"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/migslice/migslice/pkg/mig/emulator"
@@ -24,8 +28,8 @@ import (
 const (
 	// Namespace is where the chart is installed.
 	Namespace = "migslice-system"
-	// MaxNodes bounds the nodes, each of which is a process.
-	MaxNodes = 1000
+	// maxNodes bounds the nodes, each of which is a process.
+	maxNodes = 1000
 
 	stepTimeout  = 3 * time.Minute
 	pollInterval = 50 * time.Millisecond
@@ -39,14 +43,21 @@ type Options struct {
 	Checkout string
 	// Programs is the directory with migslice's programs; bin/ by default.
 	Programs string
-	Nodes    int
-	// GPUs lists the GPUs of each node, as [emulator.ParseGPUs] reads them.
-	GPUs  string
+	// Nodes has the GPUs of each node, as [emulator.ParseGPUs] reads them.
+	Nodes []string
 	Kueue bool
 	// Values are Helm's --set arguments.
 	Values []string
 	// Progress is told what the start-up is doing.
 	Progress func(step string)
+}
+
+// EqualNodes returns an [Options.Nodes] of count nodes with the same GPUs.
+func EqualNodes(count int, gpus string) ([]string, error) {
+	if count < 1 || count > maxNodes {
+		return nil, fmt.Errorf("a cluster has 1 to %d nodes, not %d", maxNodes, count)
+	}
+	return slices.Repeat([]string{gpus}, count), nil
 }
 
 // Cluster is a running cluster.
@@ -59,12 +70,14 @@ type Cluster struct {
 	Machines map[string]*emulator.Machine
 
 	options Options
-	models  []emulator.Model
+	// models has the GPUs of each node.
+	models [][]emulator.Model
 	// address is a loopback address of the cluster's own, so that clusters can
 	// use the same ports side by side.
 	address string
 	tls     certificates
 	dirLock *flock.Flock
+	log     *os.File
 	// socketDir is short, as the path of a Unix socket must be.
 	socketDir string
 
@@ -90,7 +103,7 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 	}{
 		{"Starting etcd, kube-apiserver, kube-controller-manager and kube-scheduler", c.startControlPlane},
 		{"Starting migslice's webhook and allocator under the chart's RBAC", c.startMigslice},
-		{fmt.Sprintf("Starting the nodes: %d, each with emulated %s", options.Nodes, options.GPUs), c.startNodes},
+		{fmt.Sprintf("Starting %d node(s) with emulated %s", len(options.Nodes), strings.Join(slices.Compact(slices.Clone(options.Nodes)), "; ")), c.startNodes},
 		{"Starting Kueue", c.startKueue},
 	}
 	if !options.Kueue {
@@ -118,12 +131,12 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 }
 
 func newCluster(ctx context.Context, options Options) (*Cluster, error) {
-	models, err := emulator.ParseGPUs(options.GPUs)
-	if err != nil {
-		return nil, err
-	}
-	if options.Nodes < 1 || options.Nodes > MaxNodes {
-		return nil, fmt.Errorf("a cluster has 1 to %d nodes, not %d", MaxNodes, options.Nodes)
+	var err error
+	models := make([][]emulator.Model, len(options.Nodes))
+	for i, gpus := range options.Nodes {
+		if models[i], err = emulator.ParseGPUs(gpus); err != nil {
+			return nil, err
+		}
 	}
 	if options.Dir, err = filepath.Abs(options.Dir); err != nil {
 		return nil, err
@@ -141,7 +154,8 @@ func newCluster(ctx context.Context, options Options) (*Cluster, error) {
 	if err := c.claimDirectories(); err != nil {
 		return nil, errors.Join(err, c.dirLock.Close())
 	}
-	c.alive, c.fail = context.WithCancelCause(ctx)
+	logger := textlogger.NewLogger(textlogger.NewConfig(textlogger.Output(c.log)))
+	c.alive, c.fail = context.WithCancelCause(klog.NewContext(ctx, logger))
 	return c, nil
 }
 
@@ -158,6 +172,9 @@ func (c *Cluster) claimDirectories() error {
 		return fmt.Errorf("another cluster is running in %s", c.options.Dir)
 	}
 	if err := errors.Join(os.RemoveAll(c.Kubeconfig()), os.RemoveAll(c.statePath()), os.Mkdir(c.statePath(), 0o700)); err != nil {
+		return err
+	}
+	if c.log, err = os.Create(filepath.Join(c.LogDir(), "kubelet.log")); err != nil {
 		return err
 	}
 	c.socketDir, err = os.MkdirTemp("", "migslice")
@@ -184,7 +201,7 @@ func (c *Cluster) Stop() {
 	c.fail(errStopped)
 	c.background.Wait()
 	// A failure here leaves at worst some files, which the next start clears.
-	_ = errors.Join(os.RemoveAll(c.Kubeconfig()), os.RemoveAll(c.statePath()), os.RemoveAll(c.socketDir), c.dirLock.Close())
+	_ = errors.Join(os.RemoveAll(c.Kubeconfig()), os.RemoveAll(c.statePath()), os.RemoveAll(c.socketDir), c.log.Close(), c.dirLock.Close())
 }
 
 func (c *Cluster) statePath(names ...string) string {

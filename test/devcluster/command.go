@@ -18,7 +18,7 @@ import (
 // a failure.
 func Main(run func(ctx context.Context, checkout string) error) {
 	log.SetLogger(logr.Discard())
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	executable, err := os.Executable()
 	if err == nil {
 		err = run(ctx, filepath.Dir(filepath.Dir(executable)))

@@ -7,10 +7,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/pkg/geometry"
@@ -62,35 +64,61 @@ func (c *Cluster) startKueue(ctx context.Context) error {
 	if err := c.run("kueue", c.toolPath("kueue"), "--config", c.statePath("kueue.yaml"), "--kubeconfig", c.statePath("admin.kubeconfig")); err != nil {
 		return err
 	}
-	return c.await(ctx, "Kueue", func(ctx context.Context) error {
+	return c.awaitKueue(ctx)
+}
+
+// awaitKueue waits for the webhooks, and then for the controllers, which show
+// themselves by putting a finalizer on a flavor.
+func (c *Cluster) awaitKueue(ctx context.Context) error {
+	if err := c.await(ctx, "Kueue's webhooks", func(ctx context.Context) error {
 		pod, err := c.dryRunPod(ctx, map[string]string{"kueue.x-k8s.io/queue-name": "probe"})
 		if err == nil && len(api.OtherGates(pod)) == 0 {
 			err = errors.New("a queued pod is not gated")
 		}
 		return err
-	})
+	}); err != nil {
+		return err
+	}
+	flavor := &unstructured.Unstructured{}
+	flavor.SetAPIVersion("kueue.x-k8s.io/v1beta2")
+	flavor.SetKind("ResourceFlavor")
+	flavor.SetName("devcluster-probe")
+	if err := c.Client.Create(ctx, flavor); err != nil {
+		return err
+	}
+	if err := c.await(ctx, "Kueue's controllers", func(ctx context.Context) error {
+		err := c.Client.Get(ctx, client.ObjectKeyFromObject(flavor), flavor)
+		if err == nil && len(flavor.GetFinalizers()) == 0 {
+			err = errors.New("a flavor has no finalizer")
+		}
+		return err
+	}); err != nil {
+		return err
+	}
+	return c.Client.Delete(ctx, flavor)
 }
 
 // kueueConfig maps each profile's class to the name of its limit, so that pods
 // and Jobs draw on one quota.
 func (c *Cluster) kueueConfig() string {
 	var profiles []geometry.Profile
-	for _, model := range c.models {
+	for _, model := range slices.Concat(c.models...) {
 		for _, profile := range model.Profiles {
 			if !slices.Contains(profiles, profile.Name) {
 				profiles = append(profiles, profile.Name)
 			}
 		}
 	}
-	config := fmt.Sprintf(kueueConfig, kueueNamespace, c.address, kueuePort, c.tls.dir)
+	var config strings.Builder
+	fmt.Fprintf(&config, kueueConfig, kueueNamespace, c.address, kueuePort, c.tls.dir)
 	for i, profile := range profiles {
 		if i < maxKueueMappings {
-			config += fmt.Sprintf("  - {name: %s, deviceClassNames: [%s]}\n", api.ResourceName(profile), api.ClassName(profile))
+			fmt.Fprintf(&config, "  - {name: %s, deviceClassNames: [%s]}\n", api.ResourceName(profile), api.ClassName(profile))
 		} else if c.options.Progress != nil {
 			c.options.Progress(fmt.Sprintf("Kueue maps at most %d classes, so it will not admit plain pods of %s", maxKueueMappings, profile))
 		}
 	}
-	return config
+	return config.String()
 }
 
 // kueueObjects does what Kueue's kustomization does to its CRDs and webhooks.

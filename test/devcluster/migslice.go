@@ -64,7 +64,7 @@ func (c *Cluster) renderChart(ctx context.Context) ([]*unstructured.Unstructured
 
 // dryRunPod returns a MIG pod as admission leaves it.
 func (c *Cluster) dryRunPod(ctx context.Context, labels map[string]string) (*corev1.Pod, error) {
-	limits := corev1.ResourceList{api.ResourceName(c.models[0].Profiles[0].Name): resource.MustParse("1")}
+	limits := corev1.ResourceList{api.ResourceName(c.models[0][0].Profiles[0].Name): resource.MustParse("1")}
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "probe", Labels: labels},
 		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "probe", Image: "none", Resources: corev1.ResourceRequirements{Limits: limits}}}},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -19,7 +20,7 @@ import (
 func (c *Cluster) startNodes(ctx context.Context) error {
 	var kubelets []*kubelet.Kubelet
 	for i := range c.options.Nodes {
-		k, err := c.startNode(ctx, fmt.Sprintf("node-%d", i))
+		k, err := c.startNode(ctx, i)
 		if err != nil {
 			return err
 		}
@@ -38,17 +39,18 @@ func (c *Cluster) startNodes(ctx context.Context) error {
 	return c.await(ctx, "the nodes", c.nodesReady)
 }
 
-func (c *Cluster) startNode(ctx context.Context, name string) (*kubelet.Kubelet, error) {
+func (c *Cluster) startNode(ctx context.Context, index int) (*kubelet.Kubelet, error) {
+	name := fmt.Sprintf("node-%d", index)
 	root, cdiDir, gpuDir := filepath.Join(c.socketDir, name), c.statePath(name, "cdi"), c.statePath(name, "gpus")
 	k, err := kubelet.Register(ctx, c.Clientset, kubelet.Config{NodeName: name, RootDir: root, CDIDir: cdiDir})
 	if err != nil {
 		return nil, err
 	}
-	if c.Machines[name], err = emulator.Open(gpuDir, name, c.models); err != nil {
+	if c.Machines[name], err = emulator.Open(gpuDir, name, c.models[index]); err != nil {
 		return nil, err
 	}
 	return k, c.runProgram(ctx, name, "kubelet-plugin", &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Node", Name: name},
-		"--node-name", name, "--kubelet-dir", root, "--cdi-dir", cdiDir, "--emulated-gpus", c.options.GPUs, "--emulator-dir", gpuDir)
+		"--node-name", name, "--kubelet-dir", root, "--cdi-dir", cdiDir, "--emulated-gpus", c.options.Nodes[index], "--emulator-dir", gpuDir)
 }
 
 // nodesReady also shows that kube-controller-manager, which lifts a new node's
@@ -68,7 +70,7 @@ func (c *Cluster) nodesReady(ctx context.Context) error {
 	if err := c.Client.List(ctx, published); err != nil {
 		return err
 	}
-	if want := c.options.Nodes * len(c.models); len(published.Items) != want {
+	if want := len(slices.Concat(c.models...)); len(published.Items) != want {
 		return fmt.Errorf("%d of %d GPUs are published", len(published.Items), want)
 	}
 	return c.Client.Get(ctx, client.ObjectKey{Name: api.AnyProfileClass}, &resourceapi.DeviceClass{})

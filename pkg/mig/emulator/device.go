@@ -2,6 +2,7 @@ package emulator
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
@@ -138,10 +139,10 @@ func (d *device) GetMigDeviceHandleByIndex(index int) (nvml.Device, nvml.Return)
 	if ret != nvml.SUCCESS {
 		return nil, ret
 	}
-	for i := len(s.Instances) - 1; i >= 0; i-- {
-		for _, compute := range s.Instances[i].Compute {
+	for _, instance := range slices.Backward(s.Instances) {
+		for _, compute := range instance.Compute {
 			if index == 0 {
-				return &migDevice{instanceID: s.Instances[i].ID, compute: compute}, nvml.SUCCESS
+				return &migDevice{instanceID: instance.ID, compute: compute}, nvml.SUCCESS
 			}
 			index--
 		}

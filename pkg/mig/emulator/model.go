@@ -111,3 +111,12 @@ func find[T any](elements []T, matches func(*T) bool) *T {
 	}
 	return nil
 }
+
+// Geometry returns what NVML should reveal about a GPU of the model.
+func (m Model) Geometry(index int) geometry.GPU {
+	gpu := geometry.GPU{Index: index, Engines: m.Engines}
+	for _, p := range m.Profiles {
+		gpu.Shapes = append(gpu.Shapes, geometry.Shape{Profile: p.Name, Size: p.Size, Starts: p.Starts, MaxInstances: p.MaxInstances, Engines: p.Engines})
+	}
+	return gpu
+}

@@ -22,13 +22,17 @@ func main() {
 		if min(*batch, *rounds, *samples) < 1 {
 			return errors.New("--pods, --rounds and --samples must be at least 1")
 		}
-		options := devcluster.Options{Checkout: checkout, Progress: devcluster.Announce, Nodes: *nodes, GPUs: "A100-40GB:8"}
+		large, err := devcluster.EqualNodes(*nodes, "A100-40GB:8")
+		if err != nil {
+			return err
+		}
+		options := devcluster.Options{Checkout: checkout, Progress: devcluster.Announce, Nodes: large}
 		if err := devcluster.With(ctx, options, func(ctx context.Context, cluster *devcluster.Cluster) error {
 			return bench.Throughput(ctx, cluster.Clientset, os.Stdout, *batch, *rounds)
 		}); err != nil {
 			return err
 		}
-		options.Nodes, options.GPUs = 1, bench.HandoverGPUs
+		options.Nodes = []string{bench.HandoverGPUs}
 		return devcluster.With(ctx, options, func(ctx context.Context, cluster *devcluster.Cluster) error {
 			return bench.Handover(ctx, cluster.Clientset, os.Stdout, *samples)
 		})

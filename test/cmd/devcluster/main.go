@@ -19,11 +19,16 @@ func main() {
 }
 
 func upCommand(options devcluster.Options) *cobra.Command {
+	var nodes int
+	var gpus string
 	up := &cobra.Command{
 		Use:   "up --dir DIR",
 		Short: "Run Kubernetes and migslice on emulated GPUs until interrupted",
 		Args:  cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
+		RunE: func(command *cobra.Command, _ []string) (err error) {
+			if options.Nodes, err = devcluster.EqualNodes(nodes, gpus); err != nil {
+				return err
+			}
 			cluster, err := devcluster.Start(command.Context(), options)
 			if err != nil {
 				return err
@@ -35,8 +40,8 @@ func upCommand(options devcluster.Options) *cobra.Command {
 		},
 	}
 	up.Flags().StringVar(&options.Dir, "dir", "", "directory for the kubeconfig, the logs and the cluster's state")
-	up.Flags().IntVar(&options.Nodes, "nodes", 1, "number of nodes")
-	up.Flags().StringVar(&options.GPUs, "gpus", "A100-40GB:2", "GPUs of each node, such as A100-40GB:2,A30-24GB:1")
+	up.Flags().IntVar(&nodes, "nodes", 1, "number of nodes")
+	up.Flags().StringVar(&gpus, "gpus", "A100-40GB:2", "GPUs of each node, such as A100-40GB:2,A30-24GB:1")
 	up.Flags().BoolVar(&options.Kueue, "kueue", false, "run Kueue too")
 	up.Flags().StringArrayVar(&options.Values, "set", nil, "set a chart value, as in Helm")
 	cobra.CheckErr(up.MarkFlagRequired("dir"))

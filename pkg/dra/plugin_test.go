@@ -1,0 +1,151 @@
+package dra
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/NVIDIA/go-nvml/pkg/nvml"
+	resourceapi "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/migslice/migslice/pkg/api"
+	"github.com/migslice/migslice/pkg/geometry"
+	"github.com/migslice/migslice/pkg/mig/emulator"
+	"github.com/migslice/migslice/test/check"
+	"github.com/migslice/migslice/test/gpus"
+)
+
+var (
+	small  = geometry.Slice{Profile: "1g.5gb", Start: 0, Size: 1}
+	whole  = geometry.Slice{Profile: "7g.40gb", Start: 0, Size: 8}
+	first  = claimRef{UID: "uid-1", Namespace: "ns", Name: "first"}
+	second = claimRef{UID: "uid-2", Namespace: "ns", Name: "second"}
+)
+
+// rig is a node with one A100-40GB.
+type rig struct {
+	t       *testing.T
+	machine *emulator.Machine
+	dir     string
+}
+
+func newRig(t *testing.T) rig {
+	return rig{t, gpus.Machine(t, "A100-40GB"), t.TempDir()}
+}
+
+// open sees the GPU as a newly started plugin does.
+func (r rig) open() *gpu {
+	return newGPU(gpus.Discover(r.t, r.machine)[0], r.dir)
+}
+
+func (r rig) has(want ...geometry.Slice) {
+	r.t.Helper()
+	check.Equal(r.t, "slices", want, gpus.Slices(r.t, r.machine))
+}
+
+func TestSlicesOutliveThePlugin(t *testing.T) {
+	r := newRig(t)
+	made, err := r.open().create(t.Context(), first, small)
+	check.NoError(t, err)
+	found, err := r.open().create(t.Context(), first, small)
+	check.NoError(t, err)
+	check.Equal(t, "instance", made, found)
+	check.NoError(t, r.open().destroy(t.Context(), second.UID))
+	r.has(small)
+	check.NoError(t, r.open().destroy(t.Context(), first.UID))
+	r.has()
+}
+
+func TestPrepareWaitsForTheOldHolder(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		g := r.open()
+		_, err := g.create(t.Context(), first, small)
+		check.NoError(t, err)
+
+		call, cancel := context.WithTimeout(t.Context(), 45*time.Second)
+		defer cancel()
+		_, err = g.create(call, second, whole)
+		check.Error(t, err, "claim ns/first has gpu-0-1g5gb-0-0")
+		check.NoError(t, call.Err())
+
+		done := make(chan error)
+		go func() {
+			_, err := g.create(t.Context(), second, whole)
+			done <- err
+		}()
+		synctest.Wait()
+		r.has(small)
+		released := time.Now()
+		check.NoError(t, g.destroy(t.Context(), first.UID))
+		check.NoError(t, <-done)
+		check.Equal(t, "time spent on timers", 0, time.Since(released))
+		r.has(whole)
+	})
+}
+
+func TestForeignSlicesAreLeftAlone(t *testing.T) {
+	r := newRig(t)
+	g := r.open()
+	// A failed attempt must not leave a claim on the place.
+	check.NoError(t, r.machine.GPUs()[0].SetFaults(emulator.Fault{Call: emulator.CreateGPUInstance, Return: nvml.ERROR_UNKNOWN, Times: 1}))
+	_, err := g.create(t.Context(), first, small)
+	check.Error(t, err, "ERROR_UNKNOWN")
+	_, err = g.Ensure(small)
+	check.NoError(t, err)
+
+	_, err = g.create(t.Context(), first, small)
+	check.Error(t, err, "a slice that migslice did not make")
+	check.NoError(t, g.destroy(t.Context(), first.UID))
+	r.has(small)
+
+	devices, err := g.offer(t.Context())
+	check.NoError(t, err)
+	check.Equal(t, "number of devices clear of slot 0", 18, len(devices))
+}
+
+func TestCheckpointFormat(t *testing.T) {
+	r := newRig(t)
+	g := r.open()
+	_, err := g.Ensure(small)
+	check.NoError(t, err)
+	for content, message := range map[string]string{`{"version":1,"rec`: "unexpected end", `{"version":2}`: "it has version 2"} {
+		check.NoError(t, os.WriteFile(string(g.checkpoint), []byte(content), 0o600))
+		check.Error(t, g.destroy(t.Context(), first.UID), message)
+		r.has(small)
+	}
+	const version1 = `{"version":1,"records":[{"claim":{"uid":"uid-1","namespace":"ns","name":"first"},"slice":{"gpu":0,"profile":"1g.5gb","start":0,"size":1}}]}`
+	check.NoError(t, os.WriteFile(string(g.checkpoint), []byte(version1), 0o600))
+	check.NoError(t, g.destroy(t.Context(), first.UID))
+	r.has()
+}
+
+func TestPrepareChecksTheAllocation(t *testing.T) {
+	r := newRig(t)
+	config := Config{NodeName: "node", KubeletDir: r.dir, CDIDir: filepath.Join(r.dir, "cdi"), Driver: EmulatedDriver(r.machine)}
+	p, err := newPlugin(nil, config, gpus.Discover(t, r.machine), nil)
+	check.NoError(t, err)
+	for message, result := range map[string]resourceapi.DeviceRequestAllocationResult{
+		"allocated on node elsewhere":   {Pool: "elsewhere", Device: "gpu-0-1g5gb-0-0"},
+		"no device gpu-1-1g5gb-0-0":     {Pool: "node", Device: "gpu-1-1g5gb-0-0"},
+		"no device gpu-0-1g5gb-7-7":     {Pool: "node", Device: "gpu-0-1g5gb-7-7"},
+		"no device gpu-0-1g5gb-0-3":     {Pool: "node", Device: "gpu-0-1g5gb-0-3"},
+		`"../x" is not a device of gpu`: {Pool: "node", Device: "../x"},
+	} {
+		result.Driver = api.DriverName
+		results, err := p.PrepareResourceClaims(t.Context(), []*resourceapi.ResourceClaim{{
+			ObjectMeta: metav1.ObjectMeta{UID: "uid"},
+			Status: resourceapi.ResourceClaimStatus{Allocation: &resourceapi.AllocationResult{
+				Devices: resourceapi.DeviceAllocationResult{Results: []resourceapi.DeviceRequestAllocationResult{result}},
+			}},
+		}})
+		check.NoError(t, err)
+		check.Error(t, results[types.UID("uid")].Err, message)
+	}
+	r.has()
+}

@@ -1,0 +1,47 @@
+package inventory_test
+
+import (
+	"testing"
+
+	resourceapi "k8s.io/api/resource/v1"
+
+	"github.com/migslice/migslice/pkg/geometry"
+	"github.com/migslice/migslice/pkg/inventory"
+	"github.com/migslice/migslice/pkg/mig"
+	"github.com/migslice/migslice/pkg/mig/emulator"
+	"github.com/migslice/migslice/test/check"
+	"github.com/migslice/migslice/test/gpus"
+)
+
+func publish(t *testing.T, gpu *mig.GPU, generation int64) *resourceapi.ResourceSlice {
+	t.Helper()
+	devices, err := gpu.Devices()
+	check.NoError(t, err)
+	return &resourceapi.ResourceSlice{Spec: resourceapi.ResourceSliceSpec{Devices: devices, Pool: resourceapi.ResourcePool{Generation: generation}}}
+}
+
+func TestGeometrySurvivesPublication(t *testing.T) {
+	for _, model := range emulator.Models() {
+		gpu := gpus.Discover(t, gpus.Machine(t, model.ID+":2"))[1]
+		check.Equal(t, model.ID, []geometry.GPU{gpu.GPU.GPU}, inventory.Pool{"a": publish(t, gpu, 1)}.GPUs())
+	}
+}
+
+func TestOnlyTheLatestGenerationCounts(t *testing.T) {
+	found := gpus.Discover(t, gpus.Machine(t, "A100-40GB:2"))
+	pool := inventory.Pool{"old": publish(t, found[0], 1), "new": publish(t, found[1], 2)}
+	check.Equal(t, "GPUs", []geometry.GPU{found[1].GPU.GPU}, pool.GPUs())
+}
+
+func TestNVIDIAsAttributes(t *testing.T) {
+	device := publish(t, gpus.Discover(t, gpus.Machine(t, "A100-40GB"))[0], 1).Spec.Devices[0]
+	memory := device.Capacity["gpu.nvidia.com/memory"].Value
+	check.Equal(t, "values", []string{"1g.5gb", "Ampere", "580.65.6", "13.0.0", "8.0.0", "4864Mi"}, []string{
+		*device.Attributes["gpu.nvidia.com/profile"].StringValue,
+		*device.Attributes["gpu.nvidia.com/architecture"].StringValue,
+		*device.Attributes["gpu.nvidia.com/driverVersion"].VersionValue,
+		*device.Attributes["gpu.nvidia.com/cudaDriverVersion"].VersionValue,
+		*device.Attributes["gpu.nvidia.com/cudaComputeCapability"].VersionValue,
+		memory.String(),
+	})
+}

@@ -1,0 +1,103 @@
+package emulator_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"github.com/migslice/migslice/pkg/mig/emulator"
+	"github.com/migslice/migslice/test/check"
+	"github.com/migslice/migslice/test/gpus"
+)
+
+// rig is one emulated A100-40GB.
+type rig struct {
+	t      *testing.T
+	gpu    *emulator.GPU
+	device nvml.Device
+}
+
+func newRig(t *testing.T) rig {
+	machine := gpus.Machine(t, "A100-40GB")
+	library := machine.NVML()
+	_, ret := library.DeviceGetCount()
+	check.Equal(t, "result before Init", nvml.ERROR_UNINITIALIZED, ret)
+	check.Equal(t, "result of Init", nvml.SUCCESS, library.Init())
+	device, _ := library.DeviceGetHandleByIndex(0)
+	return rig{t, machine.GPUs()[0], device}
+}
+
+func (r rig) create(profileID, start, size uint32, want nvml.Return) nvml.GpuInstance {
+	r.t.Helper()
+	instance, ret := r.device.CreateGpuInstanceWithPlacement(&nvml.GpuInstanceProfileInfo{Id: profileID}, &nvml.GpuInstancePlacement{Start: start, Size: size})
+	check.Equal(r.t, "result of the creation", want, ret)
+	return instance
+}
+
+const id1g, id1gMedia, id3g = 19, 20, 9
+
+func TestPlacementRules(t *testing.T) {
+	r := newRig(t)
+	r.create(nvml.GPU_INSTANCE_PROFILE_2_SLICE, 0, 2, nvml.ERROR_INVALID_ARGUMENT)
+	r.create(id1g, 7, 1, nvml.ERROR_INVALID_ARGUMENT)
+	r.create(id3g, 0, 3, nvml.ERROR_INVALID_ARGUMENT)
+	r.create(id3g, 0, 4, nvml.SUCCESS)
+	r.create(id1g, 3, 1, nvml.ERROR_INSUFFICIENT_RESOURCES)
+	r.create(id1gMedia, 4, 1, nvml.SUCCESS)
+	r.create(id1gMedia, 5, 1, nvml.ERROR_INSUFFICIENT_RESOURCES)
+	check.NoError(t, r.gpu.SetMIG(false))
+	r.create(id1g, 6, 1, nvml.ERROR_NOT_SUPPORTED)
+}
+
+func TestLifecycleRules(t *testing.T) {
+	r := newRig(t)
+	instance := r.create(id3g, 0, 4, nvml.SUCCESS)
+	before, _ := instance.GetInfo()
+	profile, _ := instance.GetComputeInstanceProfileInfo(nvml.COMPUTE_INSTANCE_PROFILE_3_SLICE, nvml.COMPUTE_INSTANCE_ENGINE_PROFILE_SHARED)
+	compute, ret := instance.CreateComputeInstance(&profile)
+	check.Equal(t, "first compute instance", nvml.SUCCESS, ret)
+	_, ret = instance.CreateComputeInstance(&profile)
+	check.Equal(t, "second compute instance", nvml.ERROR_INSUFFICIENT_RESOURCES, ret)
+	check.Equal(t, "destruction out of order", nvml.ERROR_IN_USE, instance.Destroy())
+	check.Equal(t, "destruction of the compute instance", nvml.SUCCESS, compute.Destroy())
+	check.Equal(t, "its second destruction", nvml.ERROR_INVALID_ARGUMENT, compute.Destroy())
+	check.Equal(t, "destruction of the GPU instance", nvml.SUCCESS, instance.Destroy())
+
+	after, _ := r.create(id1g, 6, 1, nvml.SUCCESS).GetInfo()
+	check.Equal(t, "reused ID", before.Id, after.Id)
+	check.Equal(t, "destruction through the dead handle", nvml.ERROR_INVALID_ARGUMENT, instance.Destroy())
+}
+
+func TestFaults(t *testing.T) {
+	r := newRig(t)
+	const delay = 20 * time.Millisecond
+	check.NoError(t, r.gpu.SetFaults(emulator.Fault{Call: emulator.CreateGPUInstance, Profile: "1g.5gb", Delay: delay, Return: nvml.ERROR_IN_USE, Times: 2}))
+	r.create(id3g, 0, 4, nvml.SUCCESS)
+	start := time.Now()
+	r.create(id1g, 4, 1, nvml.ERROR_IN_USE)
+	r.create(id1g, 4, 1, nvml.ERROR_IN_USE)
+	check.Equal(t, "slowness", true, time.Since(start) >= 2*delay)
+	r.create(id1g, 4, 1, nvml.SUCCESS)
+}
+
+func TestParseGPUs(t *testing.T) {
+	models, err := emulator.ParseGPUs(" a100-40gb : 2, A30-24GB")
+	check.NoError(t, err)
+	var ids []string
+	for _, model := range models {
+		ids = append(ids, model.ID)
+	}
+	check.Equal(t, "models", []string{"A100-40GB", "A100-40GB", "A30-24GB"}, ids)
+
+	for list, message := range map[string]string{
+		"":                              `unknown GPU model ""`,
+		"A100:2":                        "the models are A30-24GB, A100-40GB",
+		"A100-40GB:0":                   "whole number above 0",
+		"A100-40GB:two":                 "whole number above 0",
+		"A30-24GB,A100-40GB:9999999999": "limit of 64 GPUs",
+	} {
+		_, err := emulator.ParseGPUs(list)
+		check.Error(t, err, message)
+	}
+}

@@ -1,0 +1,251 @@
+// Package e2e tests migslice on development clusters. `make test-e2e` builds what
+// it needs.
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/migslice/migslice/pkg/api"
+	"github.com/migslice/migslice/pkg/geometry"
+	"github.com/migslice/migslice/pkg/status"
+	"github.com/migslice/migslice/test/check"
+	"github.com/migslice/migslice/test/devcluster"
+)
+
+const (
+	patience     = 2 * time.Minute
+	pollInterval = 50 * time.Millisecond
+)
+
+func TestMain(m *testing.M) {
+	log.SetLogger(logr.Discard())
+	m.Run()
+}
+
+// cluster is a development cluster whose methods fail the test on an error.
+type cluster struct {
+	*devcluster.Cluster
+	t   *testing.T
+	ctx context.Context
+}
+
+func checkout(t *testing.T) string {
+	t.Helper()
+	root, err := filepath.Abs("../..")
+	check.NoError(t, err)
+	return root
+}
+
+// start gives the test a cluster of its own, with our programs built for the race
+// detector.
+func start(t *testing.T, options devcluster.Options) cluster {
+	t.Helper()
+	t.Parallel()
+	options.Dir, options.Checkout = t.TempDir(), checkout(t)
+	options.Programs = filepath.Join(options.Checkout, "bin", "race")
+	t.Cleanup(func() {
+		if t.Failed() {
+			logTails(t, filepath.Join(options.Dir, "logs"))
+		}
+	})
+	running, err := devcluster.Start(context.WithoutCancel(t.Context()), options)
+	check.NoError(t, err)
+	t.Cleanup(func() {
+		if err := context.Cause(running.Context()); err != nil {
+			t.Errorf("The cluster failed: %v", err)
+		}
+		running.Stop()
+	})
+	return cluster{running, t, running.Context()}
+}
+
+func logTails(t *testing.T, dir string) {
+	t.Helper()
+	for _, name := range []string{"allocator", "webhook", "node-0", "kubelet", "kube-scheduler"} {
+		content, _ := os.ReadFile(filepath.Join(dir, name+".log"))
+		t.Logf("The end of %s.log:\n%s", name, content[max(0, len(content)-3000):])
+	}
+}
+
+// run is t.Run for steps that share the cluster.
+func (c cluster) run(name string, test func(cluster)) {
+	c.t.Run(name, func(t *testing.T) { test(cluster{c.Cluster, t, c.ctx}) })
+}
+
+// eventually waits until get returns want.
+func eventually[T any](c cluster, what string, want T, get func() T) {
+	c.t.Helper()
+	var diff string
+	err := wait.PollUntilContextTimeout(c.ctx, pollInterval, patience, true, func(context.Context) (bool, error) {
+		diff = check.Diff(want, get())
+		return diff == "", nil
+	})
+	if err != nil {
+		c.t.Fatalf("Gave up on %s (-want +got):\n%s", what, diff)
+	}
+}
+
+func (c cluster) kubectl(args ...string) string {
+	c.t.Helper()
+	output, err := c.Kubectl(c.ctx, args...).CombinedOutput()
+	if err != nil {
+		c.t.Fatalf("kubectl %s: %v\n%s", strings.Join(args, " "), err, output)
+	}
+	return string(output)
+}
+
+// refused runs a kubectl command that must fail, and returns what it printed.
+func (c cluster) refused(args ...string) string {
+	c.t.Helper()
+	output, err := c.Kubectl(c.ctx, args...).CombinedOutput()
+	if err == nil {
+		c.t.Fatalf("kubectl %s succeeded:\n%s", strings.Join(args, " "), output)
+	}
+	return string(output)
+}
+
+func (c cluster) apply(example string) string {
+	c.t.Helper()
+	return c.kubectl("apply", "-f", "examples/"+example)
+}
+
+func (c cluster) create(objects ...client.Object) {
+	c.t.Helper()
+	for _, object := range objects {
+		check.NoError(c.t, c.Client.Create(c.ctx, object))
+	}
+}
+
+func (c cluster) deletePods(names ...string) {
+	c.t.Helper()
+	for _, name := range names {
+		check.NoError(c.t, c.Clientset.CoreV1().Pods(metav1.NamespaceDefault).Delete(c.ctx, name, metav1.DeleteOptions{}))
+	}
+}
+
+// clear deletes all pods and checks that nothing of theirs stays.
+func (c cluster) clear() {
+	c.t.Helper()
+	check.NoError(c.t, c.Client.DeleteAllOf(c.ctx, &corev1.Pod{}, client.InNamespace(metav1.NamespaceDefault)))
+	eventually(c, "the pods' deletion", nil, c.states)
+	c.awaitNothingLeft()
+}
+
+func (c cluster) awaitNothingLeft() {
+	c.t.Helper()
+	eventually(c, "the slices' destruction", nil, c.hardware)
+	eventually(c, "the claims' deletion", 0, func() int { return len(c.claims()) })
+}
+
+func (c cluster) pod(name string) *corev1.Pod {
+	c.t.Helper()
+	pod, err := c.Clientset.CoreV1().Pods(metav1.NamespaceDefault).Get(c.ctx, name, metav1.GetOptions{})
+	check.NoError(c.t, err)
+	return pod
+}
+
+func (c cluster) claims() []resourceapi.ResourceClaim {
+	c.t.Helper()
+	claims, err := c.Clientset.ResourceV1().ResourceClaims(metav1.NamespaceAll).List(c.ctx, metav1.ListOptions{})
+	check.NoError(c.t, err)
+	return claims.Items
+}
+
+// states maps each pod to its phase or, while it has no slices, to the reason.
+type states = map[string]string
+
+func (c cluster) states() states {
+	c.t.Helper()
+	pods, err := c.Clientset.CoreV1().Pods(metav1.NamespaceDefault).List(c.ctx, metav1.ListOptions{})
+	check.NoError(c.t, err)
+	all := states{}
+	for _, pod := range pods.Items {
+		all[pod.Name] = string(pod.Status.Phase)
+		if allocated := api.Condition(&pod, api.AllocatedCondition); allocated.Status == corev1.ConditionFalse {
+			all[pod.Name] = allocated.Reason
+		} else if len(pod.Spec.SchedulingGates) > 0 {
+			all[pod.Name] = corev1.PodReasonSchedulingGated
+		}
+	}
+	return all
+}
+
+// await waits for the states of the named pods, whatever those of others.
+func (c cluster) await(want states) {
+	c.t.Helper()
+	eventually(c, "the pods' states", want, func() states {
+		all, named := c.states(), states{}
+		for name := range want {
+			named[name] = all[name]
+		}
+		return named
+	})
+}
+
+// tally counts the pods in each state.
+func (c cluster) tally() map[string]int {
+	c.t.Helper()
+	counts := map[string]int{}
+	for _, state := range c.states() {
+		counts[state]++
+	}
+	return counts
+}
+
+func place(node string, slice geometry.Slice) string {
+	return fmt.Sprintf("%s/%d %s@%d", node, slice.GPU, slice.Profile, slice.Start)
+}
+
+// hardware maps the place of each slice on the emulated GPUs to its MIG UUID.
+func (c cluster) hardware() map[string]string {
+	c.t.Helper()
+	instances, err := c.Instances()
+	check.NoError(c.t, err)
+	uuids := map[string]string{}
+	for _, instance := range instances {
+		uuids[place(instance.Node, instance.Slice)] = ""
+		for _, compute := range instance.Compute {
+			uuids[place(instance.Node, instance.Slice)] += compute.UUID
+		}
+	}
+	return uuids
+}
+
+// layout maps places to the pods that have a slice there.
+type layout = map[string]string
+
+// layout reads the claims, and checks that the GPUs say the same. The cluster
+// must be at rest.
+func (c cluster) layout() layout {
+	c.t.Helper()
+	report, err := status.Read(c.ctx, c.Clientset, metav1.NamespaceAll)
+	check.NoError(c.t, err)
+	pods, uuids := layout{}, map[string]string{}
+	for _, slice := range report.Slices {
+		pods[place(slice.Node, slice.Slice)] += slice.Pod
+		uuids[place(slice.Node, slice.Slice)] = slice.UUID
+	}
+	check.Equal(c.t, "slices in the claims, against those on the GPUs", c.hardware(), uuids)
+	return pods
+}
+
+func (c cluster) statusJSON(args ...string) (report status.Report) {
+	c.t.Helper()
+	check.NoError(c.t, json.Unmarshal([]byte(c.kubectl(append([]string{"migslice", "status", "-o", "json"}, args...)...)), &report))
+	return report
+}

@@ -1,0 +1,88 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/migslice/migslice/pkg/api"
+	"github.com/migslice/migslice/test/check"
+	"github.com/migslice/migslice/test/devcluster"
+	"github.com/migslice/migslice/test/pods"
+)
+
+func TestOneWriter(t *testing.T) {
+	c := start(t, devcluster.Options{Nodes: []string{"A100-40GB"}})
+	c.create(pods.New("owner", pods.Slices("1g.5gb", 1)))
+	c.await(states{"owner": "Running"})
+	held := c.claims()[0].Name
+	c.kubectl("create", "rolebinding", "editor", "--clusterrole=edit", "--user=editor")
+	c.kubectl("create", "clusterrole", "other-driver", "--verb=*", "--resource=resourceclaims,resourceclaims/status")
+	c.kubectl("patch", "clusterrole", "other-driver", "--type=json",
+		"-p", `[{"op":"add","path":"/rules/0/resources/-","value":"resourceclaims/binding"}]`)
+	c.kubectl("create", "clusterrolebinding", "other-driver", "--clusterrole=other-driver", "--user=other-driver")
+
+	c.run("nobody else allocates our devices, not even an administrator", func(c cluster) {
+		claim := &resourceapi.ResourceClaim{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "by-hand"},
+			Spec:       api.Request{Profile: "1g.5gb", Count: 1}.ClaimSpec(),
+		}
+		c.create(claim)
+		allocate := func(driver string) []string {
+			return []string{"patch", "resourceclaim", "by-hand", "--subresource=status", "--type=merge", "-p",
+				`{"status":{"allocation":{"devices":{"results":[{"request":"slices","driver":"` + driver + `","pool":"node-0","device":"gpu-0-1g5gb-0-0"}]}}}}`}
+		}
+		check.Contains(c.t, c.refused(allocate(api.DriverName)...), "only the migslice allocator may allocate")
+		c.kubectl(allocate("other.example.com")...)
+		check.NoError(c.t, c.Client.Delete(c.ctx, claim))
+	})
+
+	c.run("a held claim cannot be loosened", func(c cluster) {
+		for _, attempt := range []struct{ user, subresource, patch, message string }{
+			{"editor", "", `{"metadata":{"finalizers":null}}`, "keeps its finalizer and its owner"},
+			{"editor", "", `{"metadata":{"ownerReferences":null}}`, "keeps its finalizer and its owner"},
+			{"other-driver", "status", `{"status":{"allocation":null,"reservedFor":null,"devices":null}}`, "only the control plane"},
+			{"other-driver", "status", `{"status":{"reservedFor":null}}`, "only the control plane"},
+		} {
+			check.Contains(c.t, c.refused("patch", "resourceclaim", held, "--as", attempt.user, "--subresource="+attempt.subresource, "--type=merge", "-p", attempt.patch),
+				attempt.message)
+		}
+		c.kubectl("label", "resourceclaim", held, "harmless=true", "--as", "editor")
+	})
+
+	c.run("the scheduler cannot lend a claim to another pod", func(c cluster) {
+		// A claim from a template has a name that the webhook leaves alone.
+		c.create(pods.New("templated", pods.Slices("1g.5gb", 1), pods.Label("kueue.x-k8s.io/managed", "true")))
+		c.await(states{"templated": "Running"})
+		using := func(claim *string) pods.Option {
+			return func(pod *corev1.Pod) {
+				pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimName: claim}}
+			}
+		}
+		c.create(pods.New("borrower", using(c.pod("templated").Status.ResourceClaimStatuses[0].ResourceClaimName)))
+		eventually(c, "the scheduler's failure", true, func() bool {
+			return strings.Contains(api.Condition(c.pod("borrower"), corev1.PodScheduled).Message, "can be reserved only for that pod")
+		})
+		check.Equal(c.t, "layout", layout{"node-0/0 1g.5gb@0": "owner", "node-0/0 1g.5gb@1": "templated"}, c.layout())
+	})
+
+	c.run("the classes are kept right", func(c cluster) {
+		selectors := func() []resourceapi.DeviceSelector {
+			var class resourceapi.DeviceClass
+			check.NoError(c.t, client.IgnoreNotFound(c.Client.Get(c.ctx, client.ObjectKey{Name: "1g.5gb.me.migslice.dev"}, &class)))
+			return class.Spec.Selectors
+		}
+		want := []resourceapi.DeviceSelector{{CEL: &resourceapi.CELDeviceSelector{
+			Expression: `device.driver == "gpu.migslice.dev" && device.attributes["gpu.nvidia.com"].profile == "1g.5gb+me"`,
+		}}}
+		eventually(c, "the class", want, selectors)
+		c.kubectl("patch", "deviceclass", "1g.5gb.me.migslice.dev", "--type=merge", "-p", `{"spec":{"selectors":null}}`)
+		eventually(c, "the class's repair", want, selectors)
+		c.kubectl("delete", "deviceclass", "1g.5gb.me.migslice.dev", "--wait=false")
+		eventually(c, "the class's return", want, selectors)
+	})
+}

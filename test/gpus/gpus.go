@@ -1,0 +1,71 @@
+// Package gpus gives unit tests emulated GPUs.
+package gpus
+
+import (
+	"testing"
+
+	"github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"github.com/migslice/migslice/pkg/geometry"
+	"github.com/migslice/migslice/pkg/mig"
+	"github.com/migslice/migslice/pkg/mig/emulator"
+)
+
+func parse(t testing.TB, list string) []emulator.Model {
+	t.Helper()
+	models, err := emulator.ParseGPUs(list)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return models
+}
+
+// Geometry returns the geometry of a list such as "A100-40GB:2".
+func Geometry(t testing.TB, list string) []geometry.GPU {
+	t.Helper()
+	var all []geometry.GPU
+	for index, model := range parse(t, list) {
+		all = append(all, model.Geometry(index))
+	}
+	return all
+}
+
+// Machine returns an empty machine with the listed GPUs.
+func Machine(t testing.TB, list string) *emulator.Machine {
+	t.Helper()
+	machine, err := emulator.Open(t.TempDir(), "node", parse(t, list))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return machine
+}
+
+// Discover opens a machine's GPUs as a process of its own would.
+func Discover(t testing.TB, machine *emulator.Machine) []*mig.GPU {
+	t.Helper()
+	library := machine.NVML()
+	if ret := library.Init(); ret != nvml.SUCCESS {
+		t.Fatal(ret)
+	}
+	found, err := mig.Discover(t.Context(), library)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return found
+}
+
+// Slices returns what exists on a machine, in the order of creation per GPU.
+func Slices(t testing.TB, machine *emulator.Machine) []geometry.Slice {
+	t.Helper()
+	var all []geometry.Slice
+	for _, gpu := range machine.GPUs() {
+		instances, err := gpu.Instances()
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, instance := range instances {
+			all = append(all, instance.Slice)
+		}
+	}
+	return all
+}
