@@ -3,16 +3,21 @@
 # NVML's header marks functions as deprecated that go-nvml still binds.
 export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 
-include hack/tools.mk
+CHART := deployments/helm/migslice
+CHART_VERSION := $(shell sed -n 's/^appVersion: //p' $(CHART)/Chart.yaml)
+COMMIT ?= $(or $(shell git describe --always --dirty --abbrev=12 --exclude='*' 2>/dev/null),unknown)
+STAMP := -X github.com/migslice/migslice/pkg/version.version=$(CHART_VERSION) -X github.com/migslice/migslice/pkg/version.commit=$(COMMIT)
+
+include hack/tools.mk hack/image.mk test/installed.mk
 
 .PHONY: help
 help: ## List the targets
-	@grep -h '^[a-z-]*:.*##' $(MAKEFILE_LIST) | sort | awk -F ':.*## ' '{printf "  %-12s %s\n", $$1, $$2}'
+	@grep -h '^[a-z0-9-]*:.*##' $(MAKEFILE_LIST) | sort | awk -F ':.*## ' '{printf "  %-12s %s\n", $$1, $$2}'
 
 .PHONY: build
 build: ## Build every program into bin/
 	@echo "==> Building migslice into bin/ (about 2 minutes on 2 cores the first time)"
-	@go build -o bin/ ./cmd/... ./test/cmd/...
+	@go build -ldflags '$(STAMP)' -o bin/ ./cmd/... ./test/cmd/...
 
 .PHONY: demo
 demo: tools build ## Run seven pods under a Kueue quota of three slices
@@ -37,7 +42,9 @@ bench: tools build ## Measure throughput and handover beside pods without a GPU
 .PHONY: lint
 lint: $(GOLANGCI_LINT)/done ## Run go vet and golangci-lint
 	go vet ./...
+	go vet -tags installed ./test/e2e
 	$(GOLANGCI_LINT)/bin/golangci-lint run
+	$(GOLANGCI_LINT)/bin/golangci-lint run --build-tags installed ./test/e2e
 
 .PHONY: clean
 clean: ## Remove bin/; the downloaded tools stay cached

@@ -8,10 +8,13 @@ K8S ?= $(if $(shell command -v micromamba),1.34,1.37)
 pinned = $(shell sed -n 's|^\(require\)\{0,1\}[[:space:]]*$(2) \(v[^ ]*\).*|\2|p' hack/tools/$(1)/go.mod)
 
 KUBERNETES_VERSION := $(call pinned,kubernetes,k8s.io/kubernetes)
+KUBERNETES_LDFLAGS := -s -w -X k8s.io/component-base/version.gitVersion=$(KUBERNETES_VERSION)
+CONTROL_PLANE := kube-apiserver kube-controller-manager kube-scheduler kubectl
 KUBERNETES_PREBUILT := $(CACHE)/kubernetes-prebuilt-v1.34.3
 KUBERNETES_BUILT := $(CACHE)/kubernetes-$(KUBERNETES_VERSION)
 HELM_BUILT := $(CACHE)/helm-$(call pinned,helm,helm.sh/helm/v4)
 KUEUE := $(CACHE)/kueue-$(call pinned,kueue,sigs.k8s.io/kueue)
+CONTAINERD := $(CACHE)/containerd-$(call pinned,containerd,github.com/containerd/containerd/v2)
 GOLANGCI_LINT := $(CACHE)/golangci-lint-$(call pinned,golangci-lint,github.com/golangci/golangci-lint/v2)
 
 ifeq ($(K8S),1.34)
@@ -27,7 +30,7 @@ endif
 .PHONY: tools
 tools: $(KUBERNETES)/done $(HELM)/done $(KUEUE)/done ## Link Kubernetes, etcd, Helm and Kueue into bin/
 	@mkdir -p bin
-	@ln -sf $(addprefix $(KUBERNETES)/bin/,etcd kube-apiserver kube-controller-manager kube-scheduler kubectl) \
+	@ln -sf $(addprefix $(KUBERNETES)/bin/,etcd $(CONTROL_PLANE)) \
 		$(HELM)/bin/helm $(KUEUE)/bin/kueue $(KUEUE)/kueue-manifests bin/
 
 $(KUBERNETES_PREBUILT)/done:
@@ -39,8 +42,8 @@ $(KUBERNETES_PREBUILT)/done:
 
 $(KUBERNETES_BUILT)/done:
 	@echo "==> Building Kubernetes $(KUBERNETES_VERSION) and etcd into $(@D) (once; about 7 minutes on 2 cores)"
-	@go -C hack/tools/kubernetes build -o $(@D)/bin/ \
-		-ldflags '-s -w -X k8s.io/component-base/version.gitVersion=$(KUBERNETES_VERSION)' tool
+	@go -C hack/tools/kubernetes build -o $(@D)/bin/ -ldflags '$(KUBERNETES_LDFLAGS)' \
+		go.etcd.io/etcd/server/v3 $(addprefix k8s.io/kubernetes/cmd/,$(CONTROL_PLANE))
 	@mv $(@D)/bin/server $(@D)/bin/etcd
 	@touch $@
 
@@ -61,3 +64,25 @@ $(GOLANGCI_LINT)/done:
 	@echo "==> Building golangci-lint into $(@D) (once; about 2 minutes on 2 cores)"
 	@go -C hack/tools/golangci-lint build -o $(@D)/bin/ -ldflags '-s -w' tool
 	@touch $@
+
+# The rest is needed only by the tests on a real kubelet.
+
+$(KUBERNETES_PREBUILT)/bin/kubelet: $(KUBERNETES_PREBUILT)/done
+	@touch $@
+
+$(KUBERNETES_BUILT)/bin/kubelet:
+	@echo "==> Building the kubelet into $(@D) (once; about 1 minute on 2 cores)"
+	@go -C hack/tools/kubernetes build -o $@ -ldflags '$(KUBERNETES_LDFLAGS)' k8s.io/kubernetes/cmd/kubelet
+
+$(CONTAINERD)/done:
+	@echo "==> Building containerd into $(@D) (once; about 2 minutes on 2 cores)"
+	@go -C hack/tools/containerd build -o $(@D)/bin/ -tags no_btrfs,no_devmapper,no_zfs -ldflags '-s -w' tool
+	@touch $@
+
+# Kueue's visibility API is left out: it needs API aggregation, and no test uses it.
+$(KUEUE)/chart: | $(KUEUE)/done
+	@rm -rf $@.new
+	@go -C hack/tools/kueue mod download sigs.k8s.io/kueue
+	@cp -r --no-preserve=mode "$$(go -C hack/tools/kueue list -m -f '{{.Dir}}' sigs.k8s.io/kueue)/charts/kueue" $@.new
+	@rm -r $@.new/templates/visibility
+	@mv $@.new $@

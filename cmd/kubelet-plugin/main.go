@@ -2,10 +2,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
 	"os"
+	"path/filepath"
 
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -19,27 +21,34 @@ func main() {
 	var config dra.Config
 	var paths dra.DriverPaths
 	flag.StringVar(&config.NodeName, "node-name", os.Getenv("NODE_NAME"), "name of this node; $NODE_NAME by default")
+	flag.StringVar(&config.PodUID, "pod-uid", os.Getenv("POD_UID"), "UID of this pod, for rolling updates; $POD_UID by default")
+	flag.StringVar(&config.ProbeAddress, "probe-address", "", "address on which to serve /healthz and /readyz")
 	flag.StringVar(&config.KubeletDir, "kubelet-dir", "/var/lib/kubelet", "the kubelet's root directory")
 	flag.StringVar(&config.CDIDir, "cdi-dir", "/var/run/cdi", "directory in which the container runtime looks for CDI specs")
 	flag.StringVar(&paths.Root, "driver-root", "/", "root of NVIDIA's driver, as this program sees it")
 	flag.StringVar(&paths.HostRoot, "host-driver-root", "", "the same directory on the host, if that differs")
 	flag.StringVar(&paths.DevRoot, "dev-root", "", "directory with the driver's dev directory, if not the driver root")
-	flag.StringVar(&paths.Hook, "cdi-hook", "/usr/bin/nvidia-cdi-hook", "path of nvidia-cdi-hook on the host")
+	hook := flag.String("cdi-hook", "/bin/nvidia-cdi-hook", "nvidia-cdi-hook, to be copied to the host")
 	emulatedGPUs := flag.String("emulated-gpus", "", "emulate these GPUs, such as A100-40GB:2,A30-24GB:1, and leave real ones alone")
-	emulatorDir := flag.String("emulator-dir", "/var/run/migslice/emulator", "directory with the state of the emulated GPUs")
+	emulatorDir := flag.String("emulator-dir", "", "directory with the state of the emulated GPUs; in the plugin's own by default")
 
 	program.Main(func(ctx context.Context, restConfig *rest.Config) error {
 		if config.NodeName == "" {
 			return errors.New("--node-name is required")
 		}
+		dataDir := dra.DataDir(config.KubeletDir)
 		if *emulatedGPUs == "" {
+			var err error
+			if paths.Hook, err = dra.InstallHook(*hook, dataDir); err != nil {
+				return err
+			}
 			config.Driver = dra.NVIDIADriver(paths)
 		} else {
 			models, err := emulator.ParseGPUs(*emulatedGPUs)
 			if err != nil {
 				return err
 			}
-			machine, err := emulator.Open(*emulatorDir, config.NodeName, models)
+			machine, err := emulator.Open(cmp.Or(*emulatorDir, filepath.Join(dataDir, "emulator")), config.NodeName, models)
 			if err != nil {
 				return err
 			}

@@ -5,24 +5,21 @@ import (
 	"context"
 	"flag"
 
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
-	server "sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/migslice/migslice/pkg/program"
 	"github.com/migslice/migslice/pkg/webhook"
 )
 
 func main() {
-	var options server.Options
-	flag.StringVar(&options.Host, "host", "", "address to listen on; all by default")
-	flag.IntVar(&options.Port, "port", 9443, "port to listen on")
-	flag.StringVar(&options.CertDir, "cert-dir", "/etc/migslice/tls", "directory with tls.crt and tls.key")
+	var config webhook.Config
+	flag.StringVar(&config.Host, "host", "", "address to listen on; all by default")
+	flag.IntVar(&config.Port, "port", 9443, "port to listen on")
+	flag.StringVar(&config.ProbeAddress, "probe-address", "", "address on which to serve /healthz and /readyz")
+	flag.StringVar(&config.Namespace, "namespace", "migslice-system", "namespace of the Secret "+webhook.SecretName)
+	flag.BoolVar(&config.IssueCertificate, "issue-certificate", true, "issue and renew the certificate in that Secret")
+	flag.BoolVar(&config.OptIn, "opt-in", false, "convert only pods that, or whose namespace, are labelled migslice.dev/convert=true")
 	program.Main(func(ctx context.Context, restConfig *rest.Config) error {
-		client, err := kubernetes.NewForConfig(restConfig)
-		if err != nil {
-			return err
-		}
-		return webhook.Run(ctx, client, options)
+		return webhook.Run(ctx, restConfig, config)
 	})
 }

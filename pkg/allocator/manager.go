@@ -3,6 +3,7 @@ package allocator
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -11,10 +12,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/migslice/migslice/pkg/api"
 )
 
-// leaseName is the Lease that the chart lets the allocator hold.
-const leaseName = "migslice-allocator"
+// A standby looks at the lease every 1 to 2.2 retry periods. So it takes over
+// within 2 s of a graceful stop, and within 16 s of a crash.
+const (
+	leaseDuration = 12 * time.Second
+	renewDeadline = 9 * time.Second
+	retryPeriod   = 700 * time.Millisecond
+)
 
 // Config says how the allocator runs.
 type Config struct {
@@ -30,7 +38,10 @@ func Run(ctx context.Context, restConfig *rest.Config, config Config) error {
 	mgr, err := manager.New(restConfig, manager.Options{
 		Cache:                         cacheOptions(),
 		LeaderElection:                true,
-		LeaderElectionID:              leaseName,
+		LeaderElectionID:              api.AllocatorName,
+		LeaseDuration:                 new(leaseDuration),
+		RenewDeadline:                 new(renewDeadline),
+		RetryPeriod:                   new(retryPeriod),
 		LeaderElectionNamespace:       config.Namespace,
 		LeaderElectionReleaseOnCancel: true,
 		HealthProbeBindAddress:        config.ProbeAddress,

@@ -21,11 +21,40 @@ const (
 	AnyProfileClass = "mig" + classSuffix
 	// ManagedLabel marks, with "true", the objects that migslice generates.
 	ManagedLabel = "migslice.dev/managed"
+	// ConvertLabel, "true" or "false", says whether MIG limits become claims. On a
+	// pod it overrides the namespace's, which overrides the chart's default.
+	ConvertLabel = "migslice.dev/convert"
+	// StaticAnnotation marks a pod that was left to the statically partitioned nodes.
+	StaticAnnotation = "migslice.dev/left-to-static-mig"
 	// ResourcePrefix starts the name of every MIG limit.
 	ResourcePrefix = "nvidia.com/mig-"
 
 	classSuffix = ".migslice.dev"
 )
+
+// Names that the chart gives to its objects.
+const (
+	// WebhookConfigurationName names the MutatingWebhookConfiguration.
+	WebhookConfigurationName = "migslice"
+	// WebhookName names the webhook's StatefulSet and service account.
+	WebhookName = "migslice-webhook"
+	// AllocatorName names the allocator's Deployment, service account and Lease.
+	AllocatorName = "migslice-allocator"
+	// PluginName names the kubelet plugin's DaemonSet and service account.
+	PluginName = "migslice-kubelet-plugin"
+)
+
+// MIGResources returns the entries of a list that are for MIG and above zero. In
+// a node's allocatable they come from a device plugin, and so from static MIG.
+func MIGResources(list corev1.ResourceList) corev1.ResourceList {
+	found := corev1.ResourceList{}
+	for name, quantity := range list {
+		if strings.HasPrefix(string(name), ResourcePrefix) && !quantity.IsZero() {
+			found[name] = quantity
+		}
+	}
+	return found
+}
 
 // ResourceName returns the limit that asks for a profile.
 func ResourceName(profile geometry.Profile) corev1.ResourceName {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/migslice/migslice/pkg/status"
 )
@@ -24,11 +23,7 @@ func newStatusCommand(cluster *genericclioptions.ConfigFlags) *cobra.Command {
 		if *output != "" && *output != "json" {
 			return fmt.Errorf("unknown output format %q; use -o json, or leave it out for a table", *output)
 		}
-		config, err := cluster.ToRESTConfig()
-		if err != nil {
-			return err
-		}
-		client, err := kubernetes.NewForConfig(config)
+		client, err := connect(cluster)
 		if err != nil {
 			return err
 		}

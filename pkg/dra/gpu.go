@@ -7,12 +7,12 @@ import (
 	"path/filepath"
 	"slices"
 
-	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 
 	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/pkg/geometry"
+	"github.com/migslice/migslice/pkg/inventory"
 	"github.com/migslice/migslice/pkg/mig"
 )
 
@@ -45,23 +45,19 @@ func (g *gpu) foreignSlices(records []record) ([]geometry.Slice, error) {
 	}), err
 }
 
-// offer returns the devices that can be cut around any foreign slices.
-func (g *gpu) offer(ctx context.Context) (devices []resourceapi.Device, err error) {
+// offer returns what can be cut around any foreign slices.
+func (g *gpu) offer(ctx context.Context) (offered inventory.GPU, err error) {
+	offered = g.GPU.GPU
 	err = g.lock.do(ctx, func() error {
 		records, err := g.records()
 		if err != nil {
 			return err
 		}
 		foreign, err := g.foreignSlices(records)
-		if err != nil {
-			return err
-		}
-		offered := g.GPU.GPU
 		offered.GPU = offered.Around(foreign)
-		devices, err = offered.Devices()
 		return err
 	})
-	return devices, err
+	return offered, err
 }
 
 // create makes a claim's slice, or finds it made. While another claim is in the

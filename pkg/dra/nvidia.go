@@ -12,6 +12,7 @@ import (
 	"github.com/NVIDIA/nvidia-container-toolkit/pkg/lookup"
 	"github.com/NVIDIA/nvidia-container-toolkit/pkg/nvcdi"
 	"github.com/NVIDIA/nvidia-container-toolkit/pkg/nvcdi/transform/root"
+	"github.com/google/renameio/v2"
 	cdispec "tags.cncf.io/container-device-interface/specs-go"
 )
 
@@ -32,21 +33,38 @@ type DriverPaths struct {
 // NVIDIADriver returns the installed driver. It need not be there: its NVML
 // then fails to initialise.
 func NVIDIADriver(paths DriverPaths) Driver {
-	library := filepath.Join(paths.Root, nvmlLibrary)
-	if found, err := lookup.NewLibraryLocator(lookup.WithRoot(paths.Root)).Locate(nvmlLibrary); err == nil {
-		library = found[0]
-	}
-	return &nvidiaDriver{library: nvml.New(nvml.WithLibraryPath(library)), paths: paths, procDir: "/proc"}
+	return &nvidiaDriver{paths: paths, procDir: "/proc"}
 }
 
 type nvidiaDriver struct {
-	library nvml.Interface
 	paths   DriverPaths
 	procDir string
+	// library is the latest that NVML returned.
+	library nvml.Interface
 }
 
+// NVML looks for the library each time, as the driver may be installed after us.
 func (d *nvidiaDriver) NVML() nvml.Interface {
+	path := filepath.Join(d.paths.Root, nvmlLibrary)
+	if found, err := lookup.NewLibraryLocator(lookup.WithRoot(d.paths.Root)).Locate(nvmlLibrary); err == nil {
+		path = found[0]
+	}
+	d.library = nvml.New(nvml.WithLibraryPath(path))
 	return d.library
+}
+
+// InstallHook copies nvidia-cdi-hook into a directory that the host sees under the
+// same path, because the container runtime runs it there. It returns the copy.
+func InstallHook(source, dir string) (string, error) {
+	target := filepath.Join(dir, "nvidia-cdi-hook")
+	program, err := os.ReadFile(source)
+	if err == nil {
+		err = renameio.WriteFile(target, program, 0o755, renameio.WithTempDir(dir))
+	}
+	if err != nil {
+		return "", fmt.Errorf("install the CDI hook: %w", err)
+	}
+	return target, nil
 }
 
 // grantAccess takes the parent GPU's edits and adds the slice's capabilities.

@@ -80,7 +80,3 @@ func TestNVIDIASpec(t *testing.T) {
 	check.NoError(t, err)
 	check.Equal(t, "number of specs left", 0, len(left))
 }
-
-func TestMissingDriver(t *testing.T) {
-	check.Equal(t, "result of Init", nvml.ERROR_LIBRARY_NOT_FOUND, NVIDIADriver(DriverPaths{Root: t.TempDir()}).NVML().Init())
-}

@@ -6,22 +6,30 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
+	"sync/atomic"
+	"time"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/dynamic-resource-allocation/kubeletplugin"
-	"k8s.io/dynamic-resource-allocation/resourceslice"
 	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/migslice/migslice/pkg/api"
-	"github.com/migslice/migslice/pkg/mig"
 )
 
 // Config says where the plugin runs.
 type Config struct {
 	NodeName string
+	// PodUID lets two plugins run side by side during a rolling update.
+	PodUID string
+	// ProbeAddress serves /healthz and /readyz, unless it is empty.
+	ProbeAddress string
 	// KubeletDir is the kubelet's root directory.
 	KubeletDir string
 	// CDIDir is where the container runtime looks for CDI specs.
@@ -29,47 +37,45 @@ type Config struct {
 	Driver Driver
 }
 
-func (c Config) dataDir() string {
-	return filepath.Join(c.KubeletDir, "plugins", api.DriverName)
+// DataDir returns the plugin's own directory. It has the same path on the host.
+func DataDir(kubeletDir string) string {
+	return filepath.Join(kubeletDir, "plugins", api.DriverName)
 }
 
 // plugin implements [kubeletplugin.DRAPlugin].
 type plugin struct {
 	nodeName string
+	dataDir  string
 	client   kubernetes.Interface
-	gpus     []*gpu
+	driver   Driver
 	specs    *specStore
 	// fail stops the plugin.
 	fail context.CancelCauseFunc
+
+	// library is nil until the driver is there. Only discover uses it.
+	library nvml.Interface
+	gpus    atomic.Pointer[[]*gpu]
 }
 
 // Run serves the kubelet until ctx ends. Slices stay as they are when it returns.
+// On a node without a driver or a GPU in MIG mode it waits for one.
 func Run(ctx context.Context, client kubernetes.Interface, config Config) error {
 	running, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-
-	var found []*mig.GPU
-	library := config.Driver.NVML()
-	if ret := library.Init(); ret != nvml.SUCCESS {
-		klog.FromContext(ctx).Info("No usable NVIDIA driver on this node; offering nothing", "nvml", ret)
-	} else {
-		defer library.Shutdown() //nolint:errcheck // Nothing is left to do about it.
-		var err error
-		if found, err = mig.Discover(ctx, library); err != nil {
-			return err
-		}
-	}
-	p, err := newPlugin(client, config, found, fail)
+	p, err := newPlugin(client, config, fail)
 	if err != nil {
 		return err
 	}
+	// The kubelet may call as soon as we have registered.
+	p.discover(running)
 
 	helper, err := kubeletplugin.Start(running, p,
 		kubeletplugin.DriverName(api.DriverName),
 		kubeletplugin.KubeClient(client),
 		kubeletplugin.NodeName(config.NodeName),
 		kubeletplugin.RegistrarDirectoryPath(filepath.Join(config.KubeletDir, "plugins_registry")),
-		kubeletplugin.PluginDataDirectoryPath(config.dataDir()),
+		kubeletplugin.PluginDataDirectoryPath(p.dataDir),
+		kubeletplugin.RollingUpdate(types.UID(config.PodUID)),
 		kubeletplugin.HealthService(false),
 		// A Prepare may wait for an Unprepare, so each GPU has its own lock.
 		kubeletplugin.Serialize(false),
@@ -78,49 +84,39 @@ func Run(ctx context.Context, client kubernetes.Interface, config Config) error 
 		return fmt.Errorf("start the kubelet plugin: %w", err)
 	}
 	defer helper.Stop()
-	if err := helper.PublishResources(running, p.resources(running)); err != nil {
-		return fmt.Errorf("publish the GPUs: %w", err)
+	if config.ProbeAddress != "" {
+		go func() { fail(probeServer(config.ProbeAddress, helper).Start(running)) }()
 	}
-
-	<-running.Done()
+	fail(p.keepOffering(running, helper))
 	if ctx.Err() != nil {
 		return nil
 	}
 	return context.Cause(running)
 }
 
-func newPlugin(client kubernetes.Interface, config Config, found []*mig.GPU, fail context.CancelCauseFunc) (*plugin, error) {
-	if err := os.MkdirAll(config.dataDir(), 0o750); err != nil {
+func newPlugin(client kubernetes.Interface, config Config, fail context.CancelCauseFunc) (*plugin, error) {
+	p := &plugin{nodeName: config.NodeName, dataDir: DataDir(config.KubeletDir), client: client, driver: config.Driver, fail: fail}
+	p.gpus.Store(new([]*gpu))
+	if err := os.MkdirAll(p.dataDir, 0o750); err != nil {
 		return nil, fmt.Errorf("create the plugin's directory: %w", err)
 	}
-	specs, err := newSpecStore(config.CDIDir, config.Driver)
-	if err != nil {
-		return nil, err
-	}
-	p := &plugin{nodeName: config.NodeName, client: client, specs: specs, fail: fail}
-	for _, hardware := range found {
-		p.gpus = append(p.gpus, newGPU(hardware, config.dataDir()))
-	}
-	return p, nil
+	var err error
+	p.specs, err = newSpecStore(config.CDIDir, config.Driver)
+	return p, err
 }
 
-// resources returns what the node offers. A GPU that cannot be read is left out.
-func (p *plugin) resources(ctx context.Context) resourceslice.DriverResources {
-	var pool resourceslice.Pool
-	for _, gpu := range p.gpus {
-		logger := klog.FromContext(ctx).WithValues("gpu", gpu.Index, "uuid", gpu.UUID)
-		devices, err := gpu.offer(ctx)
-		if err != nil {
-			logger.Error(err, "Not offering a GPU")
-			continue
+// probeServer is ready once the kubelet knows us, so that a rolling update stops
+// the old plugin only then.
+func probeServer(address string, helper *kubeletplugin.Helper) *manager.Server {
+	mux := http.NewServeMux()
+	mux.Handle("/healthz", healthz.CheckHandler{Checker: healthz.Ping})
+	mux.Handle("/readyz", healthz.CheckHandler{Checker: func(*http.Request) error {
+		if !helper.RegistrationStatus().GetPluginRegistered() {
+			return errors.New("not registered with the kubelet")
 		}
-		logger.Info("Offering a GPU", "product", gpu.ProductName, "devices", len(devices))
-		pool.Slices = append(pool.Slices, resourceslice.Slice{Devices: devices})
-	}
-	if len(pool.Slices) == 0 {
-		return resourceslice.DriverResources{}
-	}
-	return resourceslice.DriverResources{Pools: map[string]resourceslice.Pool{p.nodeName: pool}}
+		return nil
+	}})
+	return &manager.Server{Name: "probes", Server: &http.Server{Addr: address, Handler: mux, ReadHeaderTimeout: time.Minute}}
 }
 
 func (p *plugin) HandleError(ctx context.Context, err error, message string) {

@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
+	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -104,7 +106,9 @@ func TestForeignSlicesAreLeftAlone(t *testing.T) {
 	check.NoError(t, g.destroy(t.Context(), first.UID))
 	r.has(small)
 
-	devices, err := g.offer(t.Context())
+	offered, err := g.offer(t.Context())
+	check.NoError(t, err)
+	devices, err := offered.Devices()
 	check.NoError(t, err)
 	check.Equal(t, "number of devices clear of slot 0", 18, len(devices))
 }
@@ -128,8 +132,9 @@ func TestCheckpointFormat(t *testing.T) {
 func TestPrepareChecksTheAllocation(t *testing.T) {
 	r := newRig(t)
 	config := Config{NodeName: "node", KubeletDir: r.dir, CDIDir: filepath.Join(r.dir, "cdi"), Driver: EmulatedDriver(r.machine)}
-	p, err := newPlugin(nil, config, gpus.Discover(t, r.machine), nil)
+	p, err := newPlugin(nil, config, nil)
 	check.NoError(t, err)
+	p.discover(t.Context())
 	for message, result := range map[string]resourceapi.DeviceRequestAllocationResult{
 		"allocated on node elsewhere":   {Pool: "elsewhere", Device: "gpu-0-1g5gb-0-0"},
 		"no device gpu-1-1g5gb-0-0":     {Pool: "node", Device: "gpu-1-1g5gb-0-0"},
@@ -148,4 +153,28 @@ func TestPrepareChecksTheAllocation(t *testing.T) {
 		check.Error(t, results[types.UID("uid")].Err, message)
 	}
 	r.has()
+}
+
+func TestOfferFollowsTheNode(t *testing.T) {
+	machine := gpus.Machine(t, "A100-40GB:2")
+	check.NoError(t, machine.GPUs()[1].SetMIG(false))
+	p, err := newPlugin(nil, Config{KubeletDir: t.TempDir(), CDIDir: t.TempDir(), Driver: NVIDIADriver(DriverPaths{Root: t.TempDir()})}, nil)
+	check.NoError(t, err)
+	node := &corev1.Node{}
+	offers := func(count int, notes ...string) {
+		t.Helper()
+		current := p.currentOffer(t.Context(), node)
+		check.Equal(t, "number of GPUs", count, len(current.gpus))
+		check.Equal(t, "notes", notes, current.notes)
+	}
+
+	offers(0, "no usable NVIDIA driver: ERROR_LIBRARY_NOT_FOUND")
+	p.driver = EmulatedDriver(machine)
+	offers(1, "GPU 1: MIG mode is off or not supported")
+	check.NoError(t, machine.GPUs()[1].SetMIG(true))
+	offers(2)
+	node.Status.Allocatable = corev1.ResourceList{"nvidia.com/mig-1g.5gb": resource.MustParse("7")}
+	offers(0, "a device plugin advertises MIG slices on this node")
+	node.Status.Allocatable = corev1.ResourceList{"nvidia.com/mig-1g.5gb": resource.MustParse("0")}
+	offers(2)
 }

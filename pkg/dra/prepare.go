@@ -80,7 +80,7 @@ func (p *plugin) gpuOf(device api.AllocatedDevice) (*gpu, error) {
 	if device.Node != p.nodeName {
 		return nil, fmt.Errorf("%s is allocated on node %s, and this is %s", name, device.Node, p.nodeName)
 	}
-	for _, gpu := range p.gpus {
+	for _, gpu := range p.knownGPUs() {
 		shape := gpu.Shape(device.Profile)
 		if shape != nil && gpu.Slice(shape, device.Start) == device.Slice && slices.Contains(shape.Starts, device.Start) {
 			return gpu, nil
@@ -101,7 +101,7 @@ func (p *plugin) UnprepareResourceClaims(ctx context.Context, claims []kubeletpl
 }
 
 func (p *plugin) unprepare(ctx context.Context, claim claimRef) error {
-	_, errs := concurrently(p.gpus, func(gpu *gpu) (struct{}, error) {
+	_, errs := concurrently(p.knownGPUs(), func(gpu *gpu) (struct{}, error) {
 		return struct{}{}, gpu.destroy(ctx, claim.UID)
 	})
 	if err := errors.Join(errs...); err != nil {

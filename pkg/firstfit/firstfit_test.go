@@ -15,8 +15,8 @@ import (
 
 type wants = []firstfit.Want
 
-func slice(profile geometry.Profile, start, size int) geometry.Slice {
-	return geometry.Slice{Profile: profile, Start: start, Size: size}
+func lowest(profile geometry.Profile, size int) geometry.Slice {
+	return geometry.Slice{Profile: profile, Size: size}
 }
 
 func fit(m *firstfit.Map, wanted wants) (places []string) {
@@ -34,13 +34,13 @@ func TestFit(t *testing.T) {
 		wants wants
 		want  []string
 	}{
-		"lowest start":         {"A100-40GB:2", []geometry.Slice{slice("2g.10gb", 0, 2)}, wants{{"1g.5gb", 1}}, []string{"0:1g.5gb@2"}},
-		"next GPU":             {"A100-40GB:2", []geometry.Slice{slice("1g.5gb", 0, 1)}, wants{{"4g.20gb", 1}}, []string{"1:4g.20gb@0"}},
+		"lowest start":         {"A100-40GB:2", []geometry.Slice{lowest("2g.10gb", 2)}, wants{{"1g.5gb", 1}}, []string{"0:1g.5gb@2"}},
+		"next GPU":             {"A100-40GB:2", []geometry.Slice{lowest("1g.5gb", 1)}, wants{{"4g.20gb", 1}}, []string{"1:4g.20gb@0"}},
 		"GPU with the profile": {"A100-40GB,A30-24GB", nil, wants{{"1g.6gb", 1}}, []string{"1:1g.6gb@0"}},
 		"3g makes way for 4g":  {"A100-40GB", nil, wants{{"3g.20gb", 1}, {"4g.20gb", 1}}, []string{"0:3g.20gb@4", "0:4g.20gb@0"}},
 		"all or nothing":       {"A100-40GB", nil, wants{{"1g.5gb", 8}}, nil},
-		"one media slice":      {"A30-24GB", []geometry.Slice{slice("1g.6gb+me", 0, 1)}, wants{{"2g.12gb+me", 1}}, nil},
-		"instance limit":       {"GB200-186GB", []geometry.Slice{slice("1g.23gb+me", 0, 1)}, wants{{"1g.23gb+me", 1}}, nil},
+		"one media slice":      {"A30-24GB", []geometry.Slice{lowest("1g.6gb+me", 1)}, wants{{"2g.12gb+me", 1}}, nil},
+		"instance limit":       {"GB200-186GB", []geometry.Slice{lowest("1g.23gb+me", 1)}, wants{{"1g.23gb+me", 1}}, nil},
 		"the rest starts low":  {"A100-40GB:2", nil, wants{{"7g.40gb", 1}, {"1g.5gb", 1}}, []string{"0:7g.40gb@0", "1:1g.5gb@0"}},
 		"what earlier GPUs took needs no room": {
 			"A100-40GB:2", nil, wants{{"3g.20gb", 2}, {"1g.5gb", 1}}, []string{"0:3g.20gb@0", "0:3g.20gb@4", "1:1g.5gb@0"},
@@ -61,7 +61,7 @@ func TestFit(t *testing.T) {
 func TestSlotIsFreeOnceNobodyHoldsIt(t *testing.T) {
 	m := firstfit.NewMap()
 	m.SetGPUs("node", gpus.Geometry(t, "A100-40GB"))
-	whole := []geometry.Slice{slice("7g.40gb", 0, 8)}
+	whole := []geometry.Slice{lowest("7g.40gb", 8)}
 	m.Hold("old", "node", whole)
 	m.Hold("new", "node", whole)
 	m.Release("old")

@@ -28,35 +28,30 @@ type GPU struct {
 	profiles map[geometry.Profile]nvml.GpuInstanceProfileInfo
 }
 
-// Discover returns the GPUs that are in MIG mode, changing nothing. It logs and
-// leaves out a GPU that cannot be read. The library must stay initialised for as
+// Discover returns, changing nothing, the GPUs in MIG mode among those with a wanted
+// index, and what is wrong with the rest. The library must stay initialised for as
 // long as the GPUs are used.
-func Discover(ctx context.Context, library nvml.Interface) ([]*GPU, error) {
-	driverVersion, ret := library.SystemGetDriverVersion()
-	if ret != nvml.SUCCESS {
-		return nil, fmt.Errorf("read the driver version: %w", ret)
+func Discover(ctx context.Context, library nvml.Interface, wanted func(index int) bool) (gpus []*GPU, problems []error) {
+	driverVersion, driverRet := library.SystemGetDriverVersion()
+	cudaVersion, cudaRet := library.SystemGetCudaDriverVersion()
+	count, countRet := library.DeviceGetCount()
+	if err := errors.Join(asError(driverRet), asError(cudaRet), asError(countRet)); err != nil {
+		return nil, []error{fmt.Errorf("ask the driver for its version and GPUs: %w", err)}
 	}
-	cudaVersion, ret := library.SystemGetCudaDriverVersion()
-	if ret != nvml.SUCCESS {
-		return nil, fmt.Errorf("read the CUDA version: %w", ret)
-	}
-	count, ret := library.DeviceGetCount()
-	if ret != nvml.SUCCESS {
-		return nil, fmt.Errorf("count the GPUs: %w", ret)
-	}
-	var gpus []*GPU
 	for index := range count {
-		logger := klog.FromContext(ctx).WithValues("gpu", index)
-		gpu, err := discoverGPU(logger, library, index)
+		if !wanted(index) {
+			continue
+		}
+		gpu, err := discoverGPU(klog.FromContext(ctx).WithValues("gpu", index), library, index)
 		if err != nil {
-			logger.Info("Not offering a GPU", "reason", err)
+			problems = append(problems, fmt.Errorf("GPU %d: %w", index, err))
 			continue
 		}
 		gpu.DriverVersion = driverVersion
 		gpu.CUDADriverVersion = fmt.Sprintf("%d.%d", cudaVersion/1000, cudaVersion%1000/10)
 		gpus = append(gpus, gpu)
 	}
-	return gpus, nil
+	return gpus, problems
 }
 
 func discoverGPU(logger klog.Logger, library nvml.Interface, index int) (*GPU, error) {

@@ -14,6 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
+
+	"github.com/migslice/migslice/pkg/version"
 )
 
 // Main parses the flags, calls run with a context that ends on SIGINT or SIGTERM,
@@ -22,10 +24,16 @@ import (
 func Main(run func(context.Context, *rest.Config) error) {
 	logging := textlogger.NewConfig()
 	logging.AddFlags(flag.CommandLine)
+	printVersion := flag.Bool("version", false, "print the version and exit")
 	flag.Parse()
+	if *printVersion {
+		fmt.Println(version.String())
+		return
+	}
 	logger := textlogger.NewLogger(logging)
 	klog.SetLoggerWithOptions(logger, klog.ContextualLogger(true))
 	log.SetLogger(logger)
+	logger.Info("Starting", "version", version.String())
 
 	restConfig, err := config.GetConfig()
 	if flag.NArg() > 0 {

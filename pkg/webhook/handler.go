@@ -9,11 +9,13 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/rand"
@@ -28,11 +30,21 @@ import (
 
 const nonceLength = 8
 
+// cluster is what the handler needs to know of the cluster.
+type cluster interface {
+	// profiles returns the profiles that some node offers on demand.
+	profiles() []geometry.Profile
+	// needsStaticMIG reports whether only statically partitioned nodes can run the pod.
+	needsStaticMIG(pod *corev1.Pod) bool
+	namespaceLabels(ctx context.Context, name string) (labels.Set, error)
+}
+
 // podHandler admits the creation and update of pods.
 type podHandler struct {
 	templates resourceclient.ResourceClaimTemplatesGetter
-	// offered returns the profiles that some node has.
-	offered func() []geometry.Profile
+	cluster   cluster
+	// optIn means that a pod is converted only if it or its namespace says so.
+	optIn bool
 }
 
 // Handle implements [admission.Handler].
@@ -52,12 +64,19 @@ func (h *podHandler) Handle(ctx context.Context, request admission.Request) admi
 		return patch(pod, changed)
 	}
 
+	convert, err := h.chooseConversion(ctx, request.Namespace, changed)
+	if err != nil {
+		return admission.Errored(http.StatusBadRequest, err)
+	}
+	if !convert {
+		return patch(pod, changed)
+	}
 	if errs := rewrite(changed, rand.String(nonceLength)); len(errs) > 0 {
 		status := apierrors.NewInvalid(schema.GroupKind{Kind: "Pod"}, cmp.Or(pod.Name, pod.GenerateName), errs).Status()
 		return admission.Response{AdmissionResponse: admissionv1.AdmissionResponse{Result: &status}}
 	}
 	warnings := sets.New[string]()
-	offered := h.offered()
+	offered := h.cluster.profiles()
 	for _, claim := range api.PodClaims(changed) {
 		if !slices.Contains(offered, claim.Profile) {
 			warnings.Insert("the pod will wait: " + api.NotOfferedMessage(claim.Profile, offered))
@@ -69,6 +88,31 @@ func (h *podHandler) Handle(ctx context.Context, request admission.Request) admi
 		}
 	}
 	return patch(pod, changed).WithWarnings(sets.List(warnings)...)
+}
+
+// chooseConversion undoes any earlier rewrite of a new pod, and decides whether it
+// is to be converted.
+func (h *podHandler) chooseConversion(ctx context.Context, namespace string, pod *corev1.Pod) (bool, error) {
+	restoreLimits(pod)
+	delete(pod.Annotations, api.StaticAnnotation)
+
+	where := "the pod"
+	choice, podChose := pod.Labels[api.ConvertLabel]
+	if !podChose {
+		labels, err := h.cluster.namespaceLabels(ctx, namespace)
+		if err != nil {
+			return false, fmt.Errorf("read namespace %s: %w", namespace, err)
+		}
+		where, choice = "namespace "+namespace, cmp.Or(labels[api.ConvertLabel], strconv.FormatBool(!h.optIn))
+	}
+	if choice != "true" && choice != "false" {
+		return false, fmt.Errorf(`the label %s of %s is %q; it must be "true" or "false"`, api.ConvertLabel, where, choice)
+	}
+	if choice == "true" && !podChose && h.cluster.needsStaticMIG(pod) {
+		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, api.StaticAnnotation, "true")
+		return false, nil
+	}
+	return choice == "true", nil
 }
 
 // ensureTemplate runs before the pod is stored, because Kueue does not watch

@@ -2,6 +2,7 @@ package webhook
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
@@ -11,6 +12,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
@@ -20,10 +22,20 @@ import (
 	"github.com/migslice/migslice/test/pods"
 )
 
+// plainCluster has neither static MIG nor labelled namespaces.
+type plainCluster struct{}
+
+func (plainCluster) profiles() []geometry.Profile    { return []geometry.Profile{small} }
+func (plainCluster) needsStaticMIG(*corev1.Pod) bool { return false }
+
+func (plainCluster) namespaceLabels(context.Context, string) (labels.Set, error) {
+	return nil, nil
+}
+
 // admit sends a pod through HTTP, and returns it with the answer's patch applied.
 func admit(t *testing.T, operation admissionv1.Operation, pod, old []byte) []byte {
 	t.Helper()
-	server := httptest.NewServer(&webhook.Admission{Handler: &podHandler{offered: func() []geometry.Profile { return []geometry.Profile{small} }}})
+	server := httptest.NewServer(&webhook.Admission{Handler: &podHandler{cluster: plainCluster{}}})
 	defer server.Close()
 	review := admissionv1.AdmissionReview{
 		TypeMeta: metav1.TypeMeta{APIVersion: "admission.k8s.io/v1", Kind: "AdmissionReview"},

@@ -106,6 +106,7 @@ func restoreLimits(pod *corev1.Pod) {
 		container.Resources.Claims = slices.DeleteFunc(container.Resources.Claims, func(used corev1.ResourceClaim) bool { return generated(used.Name) })
 	}
 	pod.Spec.ResourceClaims = slices.DeleteFunc(pod.Spec.ResourceClaims, func(entry corev1.PodResourceClaim) bool { return generated(entry.Name) })
+	pod.Spec.SchedulingGates = slices.DeleteFunc(pod.Spec.SchedulingGates, func(gate corev1.PodSchedulingGate) bool { return gate.Name == api.Gate })
 }
 
 // stripAgain removes from an update the limits that were stripped at creation,

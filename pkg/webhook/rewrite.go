@@ -25,8 +25,6 @@ const (
 // keeps its claims apart from those of an earlier pod of the same name. After an
 // error the pod is of no use.
 func rewrite(pod *corev1.Pod, nonce string) field.ErrorList {
-	restoreLimits(pod)
-
 	var consumers []consumer
 	var targets []*corev1.Container
 	var errs field.ErrorList
@@ -60,7 +58,9 @@ func rewrite(pod *corev1.Pod, nonce string) field.ErrorList {
 			container.Resources.Claims = append(container.Resources.Claims, corev1.ResourceClaim{Name: name})
 		}
 	}
-	setGate(pod, total > 0)
+	if total > 0 {
+		addGate(pod)
+	}
 	return nil
 }
 
@@ -84,15 +84,8 @@ func addClaim(pod *corev1.Pod, request api.Request, unique string) string {
 	return entry.Name
 }
 
-func setGate(pod *corev1.Pod, gated bool) {
-	gate := corev1.PodSchedulingGate{Name: api.Gate}
-	if !gated {
-		pod.Spec.SchedulingGates = slices.DeleteFunc(pod.Spec.SchedulingGates, func(other corev1.PodSchedulingGate) bool { return other == gate })
-		return
-	}
-	if !slices.Contains(pod.Spec.SchedulingGates, gate) {
-		pod.Spec.SchedulingGates = append(pod.Spec.SchedulingGates, gate)
-	}
+func addGate(pod *corev1.Pod) {
+	pod.Spec.SchedulingGates = append(pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: api.Gate})
 	// A gated pod may not name its node.
 	if pod.Spec.NodeName != "" {
 		requireNode(&pod.Spec, pod.Spec.NodeName)

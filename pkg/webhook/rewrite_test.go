@@ -22,6 +22,7 @@ const small, large = "1g.5gb", "7g.40gb"
 func rewritten(t *testing.T, pod *corev1.Pod) *corev1.Pod {
 	t.Helper()
 	pod = pod.DeepCopy()
+	restoreLimits(pod)
 	check.NoError(t, rewrite(pod, "nonce").ToAggregate())
 	return pod
 }

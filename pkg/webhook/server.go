@@ -2,43 +2,87 @@ package webhook
 
 import (
 	"context"
+	"crypto/tls"
+	"errors"
 	"fmt"
+	"net/http"
+	"slices"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 )
 
-// The paths that the chart names.
-const (
-	mutatePodsPath = "/mutate-pods"
-	readyPath      = "/readyz"
-)
+// mutatePodsPath is the path that the chart names.
+const mutatePodsPath = "/mutate-pods"
 
-// Run serves the webhook until ctx ends. It starts to listen once it knows which
-// profiles are on offer.
-func Run(ctx context.Context, client kubernetes.Interface, options webhook.Options) error {
-	offers, err := newOffers(client)
+// Config says how the webhook runs.
+type Config struct {
+	Host string
+	Port int
+	// ProbeAddress serves /healthz and /readyz, unless it is empty.
+	ProbeAddress string
+	// Namespace has the Secret with the certificate.
+	Namespace string
+	// IssueCertificate is false where someone else fills that Secret.
+	IssueCertificate bool
+	// OptIn converts a pod only if it or its namespace has the label for it.
+	OptIn bool
+}
+
+// Run serves the webhook until ctx ends.
+func Run(ctx context.Context, restConfig *rest.Config, config Config) error {
+	client, err := kubernetes.NewForConfig(restConfig)
 	if err != nil {
-		return fmt.Errorf("watch the ResourceSlices: %w", err)
+		return fmt.Errorf("create the client: %w", err)
 	}
-	server := webhook.NewServer(options)
-	server.Register(mutatePodsPath, &webhook.Admission{Handler: &podHandler{templates: client.ResourceV1(), offered: offers.profiles}})
-	server.Register(readyPath, healthz.CheckHandler{Checker: healthz.Ping})
+	cluster, err := watchCluster(client)
+	if err != nil {
+		return fmt.Errorf("watch the cluster: %w", err)
+	}
+	certificate := watchCertificate(client, config.Namespace)
+	informers := []cache.SharedIndexInformer{cluster.resourceSlices, cluster.nodes, cluster.namespaces, certificate.informer}
 
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		offers.informer.RunWithContext(ctx)
-		return nil
-	})
-	group.Go(func() error {
-		select {
-		case <-offers.informer.HasSyncedChecker().Done():
-			return server.Start(ctx)
-		case <-ctx.Done():
-			return nil
+	// No connection succeeds, and so no pod is judged, on a partial view.
+	certificateOnceReady := func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+		if slices.ContainsFunc(informers, func(informer cache.SharedIndexInformer) bool { return !informer.HasSynced() }) {
+			return nil, errors.New("still reading the cluster")
 		}
+		return certificate.current()
+	}
+	mgr, err := manager.New(restConfig, manager.Options{
+		HealthProbeBindAddress: config.ProbeAddress,
+		Metrics:                metricsserver.Options{BindAddress: "0"},
+		WebhookServer: webhook.NewServer(webhook.Options{
+			Host:    config.Host,
+			Port:    config.Port,
+			TLSOpts: []func(*tls.Config){func(c *tls.Config) { c.GetCertificate = certificateOnceReady }},
+		}),
 	})
-	return group.Wait()
+	if err != nil {
+		return fmt.Errorf("create the manager: %w", err)
+	}
+	mgr.GetWebhookServer().Register(mutatePodsPath, &webhook.Admission{
+		Handler: &podHandler{templates: client.ResourceV1(), cluster: cluster, optIn: config.OptIn},
+	})
+	ready := func(*http.Request) error {
+		_, err := certificateOnceReady(nil)
+		return err
+	}
+	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("serving", ready)); err != nil {
+		return err
+	}
+	if config.IssueCertificate {
+		if err := issueCertificate(mgr, config.Namespace); err != nil {
+			return fmt.Errorf("issue the certificate: %w", err)
+		}
+	}
+	for _, informer := range informers {
+		go informer.RunWithContext(ctx)
+	}
+	return mgr.Start(ctx)
 }

@@ -75,7 +75,7 @@ func look(ctx context.Context, cluster *devcluster.Cluster) (picture string, don
 	if err != nil {
 		return "", false, err
 	}
-	instances, err := cluster.Instances()
+	instances, err := devcluster.Instances(cluster.Machines)
 	if err != nil {
 		return "", false, err
 	}

@@ -24,10 +24,10 @@ type Instance struct {
 	Node string
 }
 
-// Instances asks the emulated GPUs themselves which slices they have.
-func (c *Cluster) Instances() ([]Instance, error) {
+// Instances asks the emulated GPUs of each node which slices they have.
+func Instances(machines map[string]*emulator.Machine) ([]Instance, error) {
 	var all []Instance
-	for node, machine := range c.Machines {
+	for node, machine := range machines {
 		for _, gpu := range machine.GPUs() {
 			instances, err := gpu.Instances()
 			if err != nil {

@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -49,16 +47,10 @@ func (c *Cluster) startKueue(ctx context.Context) error {
 	if err != nil {
 		return explainMissing(fmt.Errorf("read Kueue's manifests: %w", err))
 	}
-	if err := c.install(ctx, kueueNamespace, objects, kueuePort); err != nil {
+	if err := c.install(ctx, kueueNamespace, objects, kueuePort, "kueue-webhook-server-cert"); err != nil {
 		return err
 	}
-	if err := errors.Join(
-		c.Client.Create(ctx, &corev1.Secret{
-			ObjectMeta: metav1.ObjectMeta{Namespace: kueueNamespace, Name: "kueue-webhook-server-cert"},
-			Data:       map[string][]byte{"ca.crt": c.tls.cert, "ca.key": c.tls.key, "tls.crt": c.tls.cert, "tls.key": c.tls.key},
-		}),
-		os.WriteFile(c.statePath("kueue.yaml"), []byte(c.kueueConfig()), 0o600),
-	); err != nil {
+	if err := os.WriteFile(c.statePath("kueue.yaml"), []byte(c.kueueConfig()), 0o600); err != nil {
 		return err
 	}
 	if err := c.run("kueue", c.toolPath("kueue"), "--config", c.statePath("kueue.yaml"), "--kubeconfig", c.statePath("admin.kubeconfig")); err != nil {

@@ -34,9 +34,16 @@ func decodeManifests(manifests []byte) ([]*unstructured.Unstructured, error) {
 }
 
 // install creates a namespace and objects whose webhooks are served, instead of
-// by a Service, by a local process on the port.
-func (c *Cluster) install(ctx context.Context, namespace string, objects []*unstructured.Unstructured, port string) error {
+// by a Service, by a local process on the port. That process finds its certificate
+// in the Secret.
+func (c *Cluster) install(ctx context.Context, namespace string, objects []*unstructured.Unstructured, port, secretName string) error {
 	if err := c.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}); err != nil {
+		return err
+	}
+	if err := c.Client.Create(ctx, &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: secretName},
+		Data:       map[string][]byte{"ca.crt": c.tls.cert, "ca.key": c.tls.key, "tls.crt": c.tls.cert, "tls.key": c.tls.key},
+	}); err != nil {
 		return err
 	}
 	for _, object := range objects {

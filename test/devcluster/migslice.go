@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/migslice/migslice/pkg/api"
+	"github.com/migslice/migslice/pkg/webhook"
 )
 
 func (c *Cluster) startMigslice(ctx context.Context) error {
@@ -22,17 +24,26 @@ func (c *Cluster) startMigslice(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := c.install(ctx, Namespace, objects, webhookPort); err != nil {
+	// The workloads become processes, with the arguments that the chart gives them.
+	args := map[string][]string{}
+	objects = slices.DeleteFunc(objects, func(object *unstructured.Unstructured) bool {
+		containers, isWorkload, _ := unstructured.NestedSlice(object.Object, "spec", "template", "spec", "containers")
+		if isWorkload {
+			args[object.GetName()], _, _ = unstructured.NestedStringSlice(containers[0].(map[string]any), "args")
+		}
+		return isWorkload || slices.Contains([]string{"Service", "PodDisruptionBudget", "Secret"}, object.GetKind())
+	})
+	if err := c.install(ctx, Namespace, objects, webhookPort, webhook.SecretName); err != nil {
 		return err
 	}
 	if err := errors.Join(
-		c.runProgram(ctx, "webhook", "webhook", nil, "--host", c.address, "--port", webhookPort, "--cert-dir", c.tls.dir),
-		c.runProgram(ctx, "allocator", "allocator", nil, "--namespace", Namespace),
+		c.runProgram(ctx, "webhook", "webhook", nil, append(args[api.WebhookName], "--host", c.address, "--port", webhookPort, "--issue-certificate=false")...),
+		c.runProgram(ctx, "allocator", "allocator", nil, args[api.AllocatorName]...),
 	); err != nil {
 		return err
 	}
 	return c.await(ctx, "the webhook", func(ctx context.Context) error {
-		pod, err := c.dryRunPod(ctx, nil)
+		pod, err := c.dryRunPod(ctx, map[string]string{api.ConvertLabel: "true"})
 		if err == nil && len(api.PodClaims(pod)) == 0 {
 			err = errors.New("a MIG limit is not rewritten")
 		}

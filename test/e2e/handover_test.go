@@ -20,6 +20,7 @@ func TestHandover(t *testing.T) {
 	oneSlot := pods.Slices("1g.5gb", 1)
 
 	c.create(&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "high"}, Value: 1000})
+	c.cleanUp("priorityclass", "high")
 	c.apply("handover.yaml")
 	eventually(c, "a full GPU", map[string]int{"Running": 7, api.ReasonNoCapacity: 1}, c.tally)
 	c.await(states{"p8": api.ReasonNoCapacity})

@@ -1,12 +1,12 @@
-// Package e2e tests migslice on development clusters. `make test-e2e` builds what
-// it needs.
+// Package e2e tests migslice from end to end. By default each test starts a
+// development cluster (`make test-e2e`). With the build tag "installed" the tests
+// take turns on the cluster of $KUBECONFIG (`make test-installed`).
 package e2e
 
 import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -17,6 +17,7 @@ import (
 	resourceapi "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -37,9 +38,14 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// cluster is a development cluster whose methods fail the test on an error.
+// cluster is the cluster under test. Its methods fail the test on an error.
 type cluster struct {
-	*devcluster.Cluster
+	backend
+	Clientset kubernetes.Interface
+	Client    client.Client
+	// node is the name of the first node with GPUs. In places it reads "node-0".
+	node string
+
 	t   *testing.T
 	ctx context.Context
 }
@@ -51,40 +57,12 @@ func checkout(t *testing.T) string {
 	return root
 }
 
-// start gives the test a cluster of its own, with our programs built for the race
-// detector.
-func start(t *testing.T, options devcluster.Options) cluster {
-	t.Helper()
-	t.Parallel()
-	options.Dir, options.Checkout = t.TempDir(), checkout(t)
-	options.Programs = filepath.Join(options.Checkout, "bin", "race")
-	t.Cleanup(func() {
-		if t.Failed() {
-			logTails(t, filepath.Join(options.Dir, "logs"))
-		}
-	})
-	running, err := devcluster.Start(context.WithoutCancel(t.Context()), options)
-	check.NoError(t, err)
-	t.Cleanup(func() {
-		if err := context.Cause(running.Context()); err != nil {
-			t.Errorf("The cluster failed: %v", err)
-		}
-		running.Stop()
-	})
-	return cluster{running, t, running.Context()}
-}
-
-func logTails(t *testing.T, dir string) {
-	t.Helper()
-	for _, name := range []string{"allocator", "webhook", "node-0", "kubelet", "kube-scheduler"} {
-		content, _ := os.ReadFile(filepath.Join(dir, name+".log"))
-		t.Logf("The end of %s.log:\n%s", name, content[max(0, len(content)-3000):])
-	}
-}
-
 // run is t.Run for steps that share the cluster.
 func (c cluster) run(name string, test func(cluster)) {
-	c.t.Run(name, func(t *testing.T) { test(cluster{c.Cluster, t, c.ctx}) })
+	c.t.Run(name, func(t *testing.T) {
+		c.t = t
+		test(c)
+	})
 }
 
 // eventually waits until get returns want.
@@ -129,6 +107,11 @@ func (c cluster) create(objects ...client.Object) {
 	for _, object := range objects {
 		check.NoError(c.t, c.Client.Create(c.ctx, object))
 	}
+}
+
+// cleanUp deletes what kubectl's arguments name when the test ends.
+func (c cluster) cleanUp(args ...string) {
+	c.t.Cleanup(func() { c.kubectl(append([]string{"delete", "--ignore-not-found"}, args...)...) })
 }
 
 func (c cluster) deletePods(names ...string) {
@@ -207,20 +190,23 @@ func (c cluster) tally() map[string]int {
 	return counts
 }
 
-func place(node string, slice geometry.Slice) string {
+func (c cluster) place(node string, slice geometry.Slice) string {
+	if node == c.node {
+		node = "node-0"
+	}
 	return fmt.Sprintf("%s/%d %s@%d", node, slice.GPU, slice.Profile, slice.Start)
 }
 
 // hardware maps the place of each slice on the emulated GPUs to its MIG UUID.
 func (c cluster) hardware() map[string]string {
 	c.t.Helper()
-	instances, err := c.Instances()
+	instances, err := devcluster.Instances(c.machines())
 	check.NoError(c.t, err)
 	uuids := map[string]string{}
 	for _, instance := range instances {
-		uuids[place(instance.Node, instance.Slice)] = ""
+		uuids[c.place(instance.Node, instance.Slice)] = ""
 		for _, compute := range instance.Compute {
-			uuids[place(instance.Node, instance.Slice)] += compute.UUID
+			uuids[c.place(instance.Node, instance.Slice)] += compute.UUID
 		}
 	}
 	return uuids
@@ -237,8 +223,8 @@ func (c cluster) layout() layout {
 	check.NoError(c.t, err)
 	pods, uuids := layout{}, map[string]string{}
 	for _, slice := range report.Slices {
-		pods[place(slice.Node, slice.Slice)] += slice.Pod
-		uuids[place(slice.Node, slice.Slice)] = slice.UUID
+		pods[c.place(slice.Node, slice.Slice)] += slice.Pod
+		uuids[c.place(slice.Node, slice.Slice)] = slice.UUID
 	}
 	check.Equal(c.t, "slices in the claims, against those on the GPUs", c.hardware(), uuids)
 	return pods

@@ -87,7 +87,7 @@ func (c cluster) templates() (names []string) {
 func sliceHistory(c cluster, since time.Time) (created, peak int) {
 	c.t.Helper()
 	var events []emulator.Event
-	for _, gpu := range c.Machines["node-0"].GPUs() {
+	for _, gpu := range c.machines()[c.node].GPUs() {
 		history, err := gpu.History()
 		check.NoError(c.t, err)
 		events = append(events, history...)

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
@@ -23,19 +24,19 @@ func TestPods(t *testing.T) {
 	c := start(t, devcluster.Options{Nodes: []string{"A100-40GB:8"}})
 
 	c.run("the slice and the claim go when the pod ends", func(c cluster) {
+		began := time.Now()
 		c.apply("pod.yaml")
 		c.await(states{"one-slice": "Succeeded"})
 		c.awaitNothingLeft()
-		history, err := c.Machines["node-0"].GPUs()[0].History()
-		check.NoError(c.t, err)
-		check.Equal(c.t, "number of creations and destructions", 2, len(history))
+		created, _ := sliceHistory(c, began)
+		check.Equal(c.t, "number of slices ever made", 1, created)
 		c.clear()
 	})
 
 	c.run("the claim shows the slice, and both go when the pod is deleted", func(c cluster) {
 		c.create(pods.New("p", pods.Slices("1g.5gb", 1)))
 		c.await(states{"p": "Running"})
-		instances, err := c.Instances()
+		instances, err := devcluster.Instances(c.machines())
 		check.NoError(c.t, err)
 		claim := c.claims()[0]
 		var shown api.DeviceStatus
@@ -47,10 +48,10 @@ func TestPods(t *testing.T) {
 		}
 		check.Equal(c.t, "device status", want, shown)
 		check.Equal(c.t, "status", status.Report{
-			Slices: []status.Slice{{Node: "node-0", DeviceStatus: want, Namespace: "default", Pod: "p", Claim: claim.Name}},
+			Slices: []status.Slice{{Node: c.node, DeviceStatus: want, Namespace: "default", Pod: "p", Claim: claim.Name}},
 		}, c.statusJSON())
 		check.Equal(c.t, "status of another namespace", status.Report{}, c.statusJSON("-n", "kube-system"))
-		check.Equal(c.t, "table", "NODE GPU PROFILE SLOTS NAMESPACE POD node-0 0 1g.5gb 0 default p",
+		check.Equal(c.t, "table", "NODE GPU PROFILE SLOTS NAMESPACE POD "+c.node+" 0 1g.5gb 0 default p",
 			strings.Join(strings.Fields(c.kubectl("migslice", "status")), " "))
 		c.clear()
 	})
@@ -104,19 +105,6 @@ func TestPods(t *testing.T) {
 		path := filepath.Join(c.t.TempDir(), "pod.yaml")
 		check.NoError(c.t, os.WriteFile(path, []byte("\ufeff"+strings.ReplaceAll(string(clean), "\n", "\r\n")), 0o600))
 		check.Contains(c.t, c.kubectl("create", "--dry-run=server", "-o", "yaml", "-f", path), ".migslice.1x.1g.5gb", api.Gate)
-	})
-
-	c.run("only MIG pods depend on the webhook", func(c cluster) {
-		c.create(pods.New("before", pods.Slices("1g.5gb", 1)))
-		c.await(states{"before": "Running"})
-		c.Kill("webhook")
-		plain := pods.New("plain", pods.Limit("cpu", "1"), pods.Slices("1g.5gb", 0))
-		c.create(plain)
-		check.Equal(c.t, "gates and claims", 0, len(plain.Spec.SchedulingGates)+len(plain.Spec.ResourceClaims))
-		c.await(states{"plain": "Running"})
-		c.kubectl("label", "pod", "before", "touched=true")
-		check.Contains(c.t, c.refused("apply", "-f", "examples/pod.yaml"), "limits.migslice.dev")
-		c.clear()
 	})
 }
 

@@ -1,3 +1,5 @@
+//go:build !installed
+
 package e2e
 
 import (
@@ -16,7 +18,7 @@ import (
 )
 
 func TestOneWriter(t *testing.T) {
-	c := start(t, devcluster.Options{Nodes: []string{"A100-40GB"}})
+	c := start(t, devcluster.Options{Nodes: []string{"A100-40GB", "A30-24GB"}})
 	c.create(pods.New("owner", pods.Slices("1g.5gb", 1)))
 	c.await(states{"owner": "Running"})
 	held := c.claims()[0].Name
@@ -68,6 +70,24 @@ func TestOneWriter(t *testing.T) {
 			return strings.Contains(api.Condition(c.pod("borrower"), corev1.PodScheduled).Message, "can be reserved only for that pod")
 		})
 		check.Equal(c.t, "layout", layout{"node-0/0 1g.5gb@0": "owner", "node-0/0 1g.5gb@1": "templated"}, c.layout())
+	})
+
+	c.run("a plugin writes only for its own node", func(c cluster) {
+		var published resourceapi.ResourceSliceList
+		check.NoError(c.t, c.Client.List(c.ctx, &published, client.MatchingFields{"spec.nodeName": "node-0"}))
+		slice := published.Items[0].Name
+		pluginOf := func(node string, args ...string) []string {
+			token := c.kubectl("create", "token", api.PluginName, "-n", devcluster.Namespace, "--bound-object-kind=Node", "--bound-object-name="+node)
+			return append(args, "--token="+strings.TrimSpace(token), "--dry-run=server")
+		}
+		retract := []string{"patch", "resourceclaim", held, "--subresource=status", "--type=merge", "-p", `{"status":{"devices":null}}`}
+		c.kubectl(pluginOf("node-0", "delete", "resourceslice", slice)...)
+		c.kubectl(pluginOf("node-0", retract...)...)
+		check.Contains(c.t, c.refused(pluginOf("node-1", "delete", "resourceslice", slice)...), "of its own driver and node")
+		// From 1.36 the API server's own check comes first.
+		if output := c.refused(pluginOf("node-1", retract...)...); !strings.Contains(output, "resourceclaims/driver") {
+			check.Contains(c.t, output, "only the status of its own node's devices")
+		}
 	})
 
 	c.run("the classes are kept right", func(c cluster) {

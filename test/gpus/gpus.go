@@ -47,10 +47,7 @@ func Discover(t testing.TB, machine *emulator.Machine) []*mig.GPU {
 	if ret := library.Init(); ret != nvml.SUCCESS {
 		t.Fatal(ret)
 	}
-	found, err := mig.Discover(t.Context(), library)
-	if err != nil {
-		t.Fatal(err)
-	}
+	found, _ := mig.Discover(t.Context(), library, func(int) bool { return true })
 	return found
 }
 

@@ -1,0 +1,18 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: migslice-allocator
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "migslice.labels" . | nindent 4 }}
+spec:
+  replicas: {{ .Values.allocator.replicas }}
+  selector:
+    matchLabels: {{- include "migslice.selector" "allocator" | nindent 6 }}
+  template:
+    {{- include "migslice.pod" (list $ "allocator" .Values.allocator) | nindent 4 }}
+      {{- include "migslice.spread" "allocator" | nindent 6 }}
+      containers:
+      - {{ include "migslice.container" (list $ "allocator" .Values.allocator "/healthz") | indent 8 | trim }}
+        args:
+        - --namespace={{ .Release.Namespace }}
+        {{- include "migslice.restricted" . | nindent 8 }}

@@ -1,0 +1,68 @@
+{{- $emulated := .Values.emulatedGPUs }}
+{{- $kubeletDir := clean .Values.kubeletDir }}
+{{- $dataDir := printf "%s/plugins/gpu.migslice.dev" $kubeletDir }}
+{{- $registryDir := printf "%s/plugins_registry" $kubeletDir -}}
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: migslice-kubelet-plugin
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "migslice.labels" . | nindent 4 }}
+spec:
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate: {maxUnavailable: 0, maxSurge: {{ .Values.plugin.maxSurge }}}
+  selector:
+    matchLabels: {{- include "migslice.selector" "kubelet-plugin" | nindent 6 }}
+  template:
+    {{- include "migslice.pod" (list $ "kubelet-plugin" .Values.plugin) | nindent 4 }}
+      containers:
+      - {{ include "migslice.container" (list $ "kubelet-plugin" .Values.plugin "/readyz") | indent 8 | trim }}
+        args:
+        - {{ printf "--kubelet-dir=%s" $kubeletDir | quote }}
+        - --cdi-dir=/cdi
+        {{- if $emulated }}
+        - {{ printf "--emulated-gpus=%s" (join "," $emulated) | quote }}
+        {{- else }}
+        - --driver-root=/driver-root
+        - {{ printf "--host-driver-root=%s" (clean .Values.driver.root) | quote }}
+        {{- if not .Values.driver.ownDev }}
+        - --dev-root=/
+        {{- end }}
+        {{- end }}
+        env:
+        - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+        - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
+        # Keeps NVIDIA's container runtime from adding GPUs or a second driver.
+        - {name: NVIDIA_VISIBLE_DEVICES, value: void}
+        securityContext:
+          runAsUser: 0
+          readOnlyRootFilesystem: true
+          {{- if $emulated }}
+          allowPrivilegeEscalation: false
+          capabilities: {drop: [ALL]}
+          {{- else }}
+          # Cutting slices takes CAP_SYS_ADMIN and the GPUs' device files.
+          privileged: true
+          {{- end }}
+        # The kubelet is told of sockets by their paths, so those two keep theirs.
+        volumeMounts:
+        - {name: data, mountPath: {{ quote $dataDir }}}
+        - {name: registry, mountPath: {{ quote $registryDir }}}
+        - {name: cdi, mountPath: /cdi}
+        {{- if not $emulated }}
+        - {name: driver, mountPath: /driver-root, readOnly: true, mountPropagation: HostToContainer}
+        {{- if not .Values.driver.ownDev }}
+        - {name: dev, mountPath: /dev}
+        {{- end }}
+        {{- end }}
+      volumes:
+      - {name: data, hostPath: {path: {{ quote $dataDir }}, type: DirectoryOrCreate}}
+      - {name: registry, hostPath: {path: {{ quote $registryDir }}, type: Directory}}
+      - {name: cdi, hostPath: {path: {{ quote .Values.cdiDir }}, type: DirectoryOrCreate}}
+      {{- if not $emulated }}
+      - {name: driver, hostPath: {path: {{ quote .Values.driver.root }}, type: DirectoryOrCreate}}
+      {{- if not .Values.driver.ownDev }}
+      - {name: dev, hostPath: {path: /dev, type: Directory}}
+      {{- end }}
+      {{- end }}
