@@ -119,11 +119,8 @@ func (p *plugin) publish(ctx context.Context, helper *kubeletplugin.Helper, gpus
 		}
 		pool.Slices = append(pool.Slices, resourceslice.Slice{Devices: devices})
 	}
-	var resources resourceslice.DriverResources
-	if len(gpus) > 0 {
-		resources.Pools = map[string]resourceslice.Pool{p.nodeName: pool}
-	}
-	return helper.PublishResources(ctx, resources)
+	// A pool without slices is withdrawn at once, a missing one only after 30 s.
+	return helper.PublishResources(ctx, resourceslice.DriverResources{Pools: map[string]resourceslice.Pool{p.nodeName: pool}})
 }
 
 // watchNode sends each version of our Node.

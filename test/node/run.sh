@@ -58,7 +58,9 @@ isolate() {
 network() {
   ip link set lo up
   ip address add 10.96.0.1/32 dev lo
-  ip link add cni0 type bridge
+  # Without an address of its own a bridge takes one of its ports', and pods lose
+  # their gateway when that port goes.
+  ip link add cni0 address 02:00:00:00:00:01 type bridge
   ip address add 10.88.0.1/16 dev cni0
   ip link set cni0 up
 }
