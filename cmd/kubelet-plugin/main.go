@@ -2,12 +2,10 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"flag"
 	"os"
-	"path/filepath"
 
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -30,16 +28,15 @@ func main() {
 	flag.StringVar(&paths.DevRoot, "dev-root", "", "directory with the driver's dev directory, if not the driver root")
 	hook := flag.String("cdi-hook", "/bin/nvidia-cdi-hook", "nvidia-cdi-hook, to be copied to the host")
 	emulatedGPUs := flag.String("emulated-gpus", "", "emulate these GPUs, such as A100-40GB:2,A30-24GB:1, and leave real ones alone")
-	emulatorDir := flag.String("emulator-dir", "", "directory with the state of the emulated GPUs; in the plugin's own by default")
+	emulatorDir := flag.String("emulator-dir", "/var/run/migslice/emulator", "directory with the state of the emulated GPUs")
 
 	program.Main(func(ctx context.Context, restConfig *rest.Config) error {
 		if config.NodeName == "" {
 			return errors.New("--node-name is required")
 		}
-		dataDir := dra.DataDir(config.KubeletDir)
 		if *emulatedGPUs == "" {
 			var err error
-			if paths.Hook, err = dra.InstallHook(*hook, dataDir); err != nil {
+			if paths.Hook, err = dra.InstallHook(*hook, dra.DataDir(config.KubeletDir)); err != nil {
 				return err
 			}
 			config.Driver = dra.NVIDIADriver(paths)
@@ -48,7 +45,7 @@ func main() {
 			if err != nil {
 				return err
 			}
-			machine, err := emulator.Open(cmp.Or(*emulatorDir, filepath.Join(dataDir, "emulator")), config.NodeName, models)
+			machine, err := emulator.Open(*emulatorDir, config.NodeName, models)
 			if err != nil {
 				return err
 			}

@@ -49,6 +49,10 @@ func (b setbacks) blocks(nodeName string, now time.Time) bool {
 }
 
 func (s *state) place(p *pod, nodeName string, shares [][]geometry.Slice) {
+	// Coming back to a vetoed node starts a new round, in which the others get a turn too.
+	if p.setbacks.vetoed.Has(nodeName) {
+		p.setbacks.vetoed = nil
+	}
 	p.placement = &placement{node: nodeName, shares: shares, since: s.clock.Now(), whileGated: len(p.Spec.SchedulingGates) > 0}
 	s.slices.Hold(firstfit.Holder(p.UID), nodeName, slices.Concat(shares...))
 	s.charge(p)

@@ -205,3 +205,18 @@ func TestVeto(t *testing.T) {
 	r.clock.Step(4 * time.Second)
 	r.expect(outcomes{"p": "node-0 0@0"})
 }
+
+func TestEveryVetoedNodeIsTriedAgain(t *testing.T) {
+	r := startedRig(t, a100, a100)
+	r.add("p", claim(small, 1), func(pod *corev1.Pod) {
+		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}}
+	})
+	for range 3 {
+		for _, node := range []string{"node-0", "node-1"} {
+			r.expect(outcomes{"p": node + " 0@0"})
+			r.review(r.pods["p"])
+			r.finishTakeBack(r.pods["p"])
+		}
+		r.clock.Step(maxSetbackPause)
+	}
+}

@@ -42,15 +42,15 @@ func (a *allocator) visit(ctx context.Context, uid types.UID) error {
 
 func (a *allocator) commit(ctx context.Context, p pod, placed placement) error {
 	err := a.writer.allocateClaims(ctx, p.Pod, p.claims, placed)
+	if err == nil {
+		err = a.writer.handToScheduler(ctx, p.Pod, placed)
+	}
 	if refusal, refused := errors.AsType[refusedError](err); refused {
 		klog.FromContext(ctx).Info("Taking slices back", "reason", err)
 		a.withPod(p.UID, func(s *state, live *pod) { s.takeBack(live, obstacle{api.ReasonClaimRefused, refusal.Error()}) })
 		return nil
 	}
 	if err != nil {
-		return err
-	}
-	if err := a.writer.handToScheduler(ctx, p.Pod, placed); err != nil {
 		return err
 	}
 	klog.FromContext(ctx).V(2).Info("Allocated", "node", placed.node, "slices", placed.shares)

@@ -32,20 +32,24 @@ type refusedError struct {
 	error
 }
 
+// markRefusal makes a [refusedError] of a denial by admission or a missing object.
+func markRefusal(err error) error {
+	_, marked := errors.AsType[refusedError](err)
+	if marked || apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsNotFound(err) {
+		return refusedError{err}
+	}
+	return err
+}
+
 // allocateClaims gives each of a pod's claims its share of a placement.
 func (w writer) allocateClaims(ctx context.Context, pod *corev1.Pod, claims []api.PodClaim, placed placement) error {
 	var group errgroup.Group
 	for i, claim := range claims {
 		group.Go(func() error {
-			err := w.allocateClaim(ctx, pod, claim, allocation(placed.node, placed.shares[i]))
-			if err == nil {
-				return nil
+			if err := w.allocateClaim(ctx, pod, claim, allocation(placed.node, placed.shares[i])); err != nil {
+				return markRefusal(fmt.Errorf("ResourceClaim %s: %w", claimName(pod, claim), err))
 			}
-			err = fmt.Errorf("ResourceClaim %s: %w", claimName(pod, claim), err)
-			if _, foreign := errors.AsType[refusedError](err); foreign || apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsNotFound(err) {
-				return refusedError{err}
-			}
-			return err
+			return nil
 		})
 	}
 	return group.Wait()

@@ -47,7 +47,7 @@ func (w writer) handToScheduler(ctx context.Context, pod *corev1.Pod, placed pla
 	}
 	ungate := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{"schedulingGates":[{"$patch":"delete","name":%q}]}}`, pod.UID, api.Gate)
 	if _, err := w.client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, ungate, metav1.PatchOptions{}); err != nil {
-		return fmt.Errorf("remove the gate: %w", err)
+		return markRefusal(fmt.Errorf("remove the gate: %w", err))
 	}
 	return nil
 }

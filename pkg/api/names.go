@@ -44,18 +44,6 @@ const (
 	PluginName = "migslice-kubelet-plugin"
 )
 
-// MIGResources returns the entries of a list that are for MIG and above zero. In
-// a node's allocatable they come from a device plugin, and so from static MIG.
-func MIGResources(list corev1.ResourceList) corev1.ResourceList {
-	found := corev1.ResourceList{}
-	for name, quantity := range list {
-		if strings.HasPrefix(string(name), ResourcePrefix) && !quantity.IsZero() {
-			found[name] = quantity
-		}
-	}
-	return found
-}
-
 // ResourceName returns the limit that asks for a profile.
 func ResourceName(profile geometry.Profile) corev1.ResourceName {
 	return corev1.ResourceName(ResourcePrefix + profile.Dotted())

@@ -19,7 +19,8 @@ const (
 	ReasonNoCapacity = "NoCapacity"
 	// ReasonSchedulerVeto means that the scheduler refused the node that we chose.
 	ReasonSchedulerVeto = "SchedulerVeto"
-	// ReasonClaimRefused means that the pod's claims could not be created or allocated.
+	// ReasonClaimRefused means that the API refused to create or allocate the pod's
+	// claims, or to remove its gate.
 	ReasonClaimRefused = "ClaimRefused"
 )
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"strings"
 
 	"github.com/google/renameio/v2"
 	"k8s.io/apimachinery/pkg/types"
@@ -36,15 +37,26 @@ type record struct {
 
 type checkpointFile struct {
 	Version int      `json:"version"`
+	BootID  string   `json:"bootID"`
 	Records []record `json:"records"`
 }
 
 // checkpoint is the file that holds one GPU's records.
-type checkpoint string
+type checkpoint struct {
+	path string
+	// bootID tells this boot from earlier ones, whose records are void: no slice
+	// survives a reboot, and what is now at their places may be someone else's.
+	bootID string
+}
+
+func currentBootID() (string, error) {
+	id, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	return strings.TrimSpace(string(id)), err
+}
 
 // load never takes an unreadable file for an empty one: slices outlive us.
 func (c checkpoint) load() ([]record, error) {
-	data, err := os.ReadFile(string(c))
+	data, err := os.ReadFile(c.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -56,18 +68,21 @@ func (c checkpoint) load() ([]record, error) {
 		err = fmt.Errorf("it has version %d, and this plugin reads version %d", file.Version, checkpointVersion)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("read checkpoint %s: %w", c, err)
+		return nil, fmt.Errorf("read checkpoint %s: %w", c.path, err)
+	}
+	if file.BootID != c.bootID {
+		return nil, nil
 	}
 	return file.Records, nil
 }
 
 func (c checkpoint) save(records []record) error {
-	data, err := json.Marshal(checkpointFile{Version: checkpointVersion, Records: records})
+	data, err := json.Marshal(checkpointFile{Version: checkpointVersion, BootID: c.bootID, Records: records})
 	if err == nil {
-		err = renameio.WriteFile(string(c), data, 0o600)
+		err = renameio.WriteFile(c.path, data, 0o600)
 	}
 	if err != nil {
-		return fmt.Errorf("write checkpoint %s: %w", c, err)
+		return fmt.Errorf("write checkpoint %s: %w", c.path, err)
 	}
 	return nil
 }

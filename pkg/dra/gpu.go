@@ -23,9 +23,9 @@ type gpu struct {
 	lock       *gpuLock
 }
 
-func newGPU(hardware *mig.GPU, dataDir string) *gpu {
+func newGPU(hardware *mig.GPU, dataDir, bootID string) *gpu {
 	stem := filepath.Join(dataDir, hardware.UUID)
-	return &gpu{GPU: hardware, checkpoint: checkpoint(stem + ".json"), lock: newGPULock(stem + ".lock")}
+	return &gpu{GPU: hardware, checkpoint: checkpoint{stem + ".json", bootID}, lock: newGPULock(stem + ".lock")}
 }
 
 // records reads the checkpoint. A GPU's index can change when the node reboots.
@@ -45,19 +45,18 @@ func (g *gpu) foreignSlices(records []record) ([]geometry.Slice, error) {
 	}), err
 }
 
-// offer returns what can be cut around any foreign slices.
-func (g *gpu) offer(ctx context.Context) (offered inventory.GPU, err error) {
-	offered = g.GPU.GPU
+// offer returns what can be cut around the foreign slices, and those.
+func (g *gpu) offer(ctx context.Context) (offered inventory.GPU, foreign []geometry.Slice, err error) {
 	err = g.lock.do(ctx, func() error {
 		records, err := g.records()
-		if err != nil {
-			return err
+		if err == nil {
+			foreign, err = g.foreignSlices(records)
 		}
-		foreign, err := g.foreignSlices(records)
-		offered.GPU = offered.Around(foreign)
 		return err
 	})
-	return offered, err
+	offered = g.GPU.GPU
+	offered.GPU = offered.Around(foreign)
+	return offered, foreign, err
 }
 
 // create makes a claim's slice, or finds it made. While another claim is in the

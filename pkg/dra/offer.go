@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
@@ -47,7 +48,7 @@ func (p *plugin) discover(ctx context.Context) (notes []string) {
 		return !slices.ContainsFunc(known, func(g *gpu) bool { return g.Index == index })
 	})
 	for _, hardware := range found {
-		known = append(slices.Clip(known), newGPU(hardware, p.dataDir))
+		known = append(slices.Clip(known), newGPU(hardware, p.dataDir, p.bootID))
 	}
 	p.gpus.Store(&known)
 	for _, problem := range problems {
@@ -65,19 +66,31 @@ func (p *plugin) knownGPUs() []*gpu {
 
 func (p *plugin) currentOffer(ctx context.Context, node *corev1.Node) offer {
 	current := offer{notes: p.discover(ctx)}
-	// A device plugin offers whatever slices it finds, ours too.
-	if len(api.MIGResources(node.Status.Allocatable)) > 0 {
-		return offer{notes: []string{"a device plugin advertises MIG slices on this node"}}
-	}
+	hasForeign := false
 	for _, gpu := range p.knownGPUs() {
-		offered, err := gpu.offer(ctx)
+		offered, foreign, err := gpu.offer(ctx)
 		if err != nil {
 			current.notes = append(current.notes, fmt.Sprintf("GPU %d: %v", gpu.Index, err))
 			continue
 		}
-		current.gpus = append(current.gpus, offered)
+		current.gpus, hasForeign = append(current.gpus, offered), hasForeign || len(foreign) > 0
+	}
+	// A device plugin offers whatever slices it finds, ours too.
+	if len(api.StaticMIG(node)) > 0 || hasForeign && hasDevicePlugin(node) {
+		return offer{notes: []string{"a device plugin advertises MIG slices on this node"}}
 	}
 	return current
+}
+
+// hasDevicePlugin also holds for one that advertises slices as nvidia.com/gpu, and
+// while a restarted kubelet counts its devices as 0.
+func hasDevicePlugin(node *corev1.Node) bool {
+	for name := range node.Status.Capacity {
+		if strings.HasPrefix(string(name), "nvidia.com/") {
+			return true
+		}
+	}
+	return false
 }
 
 // keepOffering publishes the node's offer whenever it changes, until ctx ends.

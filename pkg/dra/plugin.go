@@ -46,6 +46,7 @@ func DataDir(kubeletDir string) string {
 type plugin struct {
 	nodeName string
 	dataDir  string
+	bootID   string
 	client   kubernetes.Interface
 	driver   Driver
 	specs    *specStore
@@ -75,7 +76,8 @@ func Run(ctx context.Context, client kubernetes.Interface, config Config) error 
 		kubeletplugin.NodeName(config.NodeName),
 		kubeletplugin.RegistrarDirectoryPath(filepath.Join(config.KubeletDir, "plugins_registry")),
 		kubeletplugin.PluginDataDirectoryPath(p.dataDir),
-		kubeletplugin.RollingUpdate(types.UID(config.PodUID)),
+		// A whole UID would make the socket's path too long under some kubelet roots.
+		kubeletplugin.RollingUpdate(types.UID(fmt.Sprintf("%.8s", config.PodUID))),
 		kubeletplugin.HealthService(false),
 		// A Prepare may wait for an Unprepare, so each GPU has its own lock.
 		kubeletplugin.Serialize(false),
@@ -101,6 +103,9 @@ func newPlugin(client kubernetes.Interface, config Config, fail context.CancelCa
 		return nil, fmt.Errorf("create the plugin's directory: %w", err)
 	}
 	var err error
+	if p.bootID, err = currentBootID(); err != nil {
+		return nil, err
+	}
 	p.specs, err = newSpecStore(config.CDIDir, config.Driver)
 	return p, err
 }

@@ -42,7 +42,7 @@ func newRig(t *testing.T) rig {
 
 // open sees the GPU as a newly started plugin does.
 func (r rig) open() *gpu {
-	return newGPU(gpus.Discover(r.t, r.machine)[0], r.dir)
+	return newGPU(gpus.Discover(r.t, r.machine)[0], r.dir, "boot")
 }
 
 func (r rig) has(want ...geometry.Slice) {
@@ -106,7 +106,7 @@ func TestForeignSlicesAreLeftAlone(t *testing.T) {
 	check.NoError(t, g.destroy(t.Context(), first.UID))
 	r.has(small)
 
-	offered, err := g.offer(t.Context())
+	offered, _, err := g.offer(t.Context())
 	check.NoError(t, err)
 	devices, err := offered.Devices()
 	check.NoError(t, err)
@@ -119,12 +119,12 @@ func TestCheckpointFormat(t *testing.T) {
 	_, err := g.Ensure(small)
 	check.NoError(t, err)
 	for content, message := range map[string]string{`{"version":1,"rec`: "unexpected end", `{"version":2}`: "it has version 2"} {
-		check.NoError(t, os.WriteFile(string(g.checkpoint), []byte(content), 0o600))
+		check.NoError(t, os.WriteFile(g.checkpoint.path, []byte(content), 0o600))
 		check.Error(t, g.destroy(t.Context(), first.UID), message)
 		r.has(small)
 	}
-	const version1 = `{"version":1,"records":[{"claim":{"uid":"uid-1","namespace":"ns","name":"first"},"slice":{"gpu":0,"profile":"1g.5gb","start":0,"size":1}}]}`
-	check.NoError(t, os.WriteFile(string(g.checkpoint), []byte(version1), 0o600))
+	const version1 = `{"version":1,"bootID":"boot","records":[{"claim":{"uid":"uid-1","namespace":"ns","name":"first"},"slice":{"gpu":0,"profile":"1g.5gb","start":0,"size":1}}]}`
+	check.NoError(t, os.WriteFile(g.checkpoint.path, []byte(version1), 0o600))
 	check.NoError(t, g.destroy(t.Context(), first.UID))
 	r.has()
 }
@@ -173,8 +173,48 @@ func TestOfferFollowsTheNode(t *testing.T) {
 	offers(1, "GPU 1: MIG mode is off or not supported")
 	check.NoError(t, machine.GPUs()[1].SetMIG(true))
 	offers(2)
-	node.Status.Allocatable = corev1.ResourceList{"nvidia.com/mig-1g.5gb": resource.MustParse("7")}
-	offers(0, "a device plugin advertises MIG slices on this node")
-	node.Status.Allocatable = corev1.ResourceList{"nvidia.com/mig-1g.5gb": resource.MustParse("0")}
+
+	const static = "a device plugin advertises MIG slices on this node"
+	capacity := func(name corev1.ResourceName, count string) {
+		node.Status.Capacity = corev1.ResourceList{name: resource.MustParse(count)}
+	}
+	capacity("nvidia.com/mig-1g.5gb", "7")
+	offers(0, static)
+	capacity("nvidia.com/mig-1g.5gb", "0")
 	offers(2)
+	node.Labels = map[string]string{"nvidia.com/gpu.deploy.device-plugin": "true"}
+	offers(0, static)
+	capacity("nvidia.com/gpu", "1")
+	offers(2)
+	_, err = gpus.Discover(t, machine)[0].Ensure(small)
+	check.NoError(t, err)
+	offers(0, static)
+}
+
+func TestRecordsOfAnEarlierBootAreVoid(t *testing.T) {
+	r := newRig(t)
+	_, err := r.open().create(t.Context(), first, small)
+	check.NoError(t, err)
+	// After a reboot, a slice in the same place can only be someone else's.
+	rebooted := r.open()
+	rebooted.checkpoint.bootID = "next boot"
+	check.NoError(t, rebooted.destroy(t.Context(), first.UID))
+	r.has(small)
+	check.NoError(t, rebooted.Destroy(small))
+	_, err = rebooted.create(t.Context(), second, whole)
+	check.NoError(t, err)
+}
+
+func TestUnprepareFailsWhileTheGPUIsOutOfReach(t *testing.T) {
+	r := newRig(t)
+	config := Config{KubeletDir: r.dir, CDIDir: t.TempDir(), Driver: EmulatedDriver(r.machine)}
+	p, err := newPlugin(nil, config, nil)
+	check.NoError(t, err)
+	p.discover(t.Context())
+	_, err = p.knownGPUs()[0].create(t.Context(), first, small)
+	check.NoError(t, err)
+
+	withoutDriver, err := newPlugin(nil, config, nil)
+	check.NoError(t, err)
+	check.Error(t, withoutDriver.unprepare(t.Context(), first), "which NVML does not show")
 }

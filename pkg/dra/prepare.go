@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	resourceapi "k8s.io/api/resource/v1"
@@ -101,10 +104,11 @@ func (p *plugin) UnprepareResourceClaims(ctx context.Context, claims []kubeletpl
 }
 
 func (p *plugin) unprepare(ctx context.Context, claim claimRef) error {
-	_, errs := concurrently(p.knownGPUs(), func(gpu *gpu) (struct{}, error) {
+	known := p.knownGPUs()
+	_, errs := concurrently(known, func(gpu *gpu) (struct{}, error) {
 		return struct{}{}, gpu.destroy(ctx, claim.UID)
 	})
-	if err := errors.Join(errs...); err != nil {
+	if err := errors.Join(append(errs, p.checkAbsentGPUs(known, claim))...); err != nil {
 		return err
 	}
 	if err := p.specs.remove(claim.UID); err != nil {
@@ -114,6 +118,29 @@ func (p *plugin) unprepare(ctx context.Context, claim claimRef) error {
 	// goes with the allocation at the latest.
 	if err := p.retractDevices(ctx, claim); err != nil {
 		klog.FromContext(ctx).Error(err, "Could not clear the claim's device status", "claim", claim)
+	}
+	return nil
+}
+
+// checkAbsentGPUs fails while the claim has a slice on a GPU that we cannot reach,
+// since the kubelet never asks again after a success.
+func (p *plugin) checkAbsentGPUs(known []*gpu, claim claimRef) error {
+	files, err := os.ReadDir(p.dataDir)
+	if err != nil {
+		return err
+	}
+	for _, file := range files {
+		uuid, isCheckpoint := strings.CutSuffix(file.Name(), ".json")
+		if !isCheckpoint || slices.ContainsFunc(known, func(g *gpu) bool { return g.UUID == uuid }) {
+			continue
+		}
+		records, err := checkpoint{filepath.Join(p.dataDir, file.Name()), p.bootID}.load()
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(records, func(r record) bool { return r.Claim.UID == claim.UID }) {
+			return fmt.Errorf("the claim has a slice on %s, which NVML does not show in MIG mode now", uuid)
+		}
 	}
 	return nil
 }

@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/ptr"
 
 	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/pkg/inventory"
@@ -121,7 +122,10 @@ func (u Uninstaller) drain(ctx context.Context) ([]string, error) {
 		if pod.DeletionTimestamp != nil {
 			continue
 		}
-		err := u.Client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *metav1.NewPreconditionDeleteOptions(string(pod.UID)))
+		// With no grace period the pod would vanish before its slice is destroyed.
+		options := metav1.NewPreconditionDeleteOptions(string(pod.UID))
+		options.GracePeriodSeconds = new(max(1, ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 0)))
+		err := u.Client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *options)
 		if gone(err) != nil && !apierrors.IsConflict(err) {
 			return nil, err
 		}

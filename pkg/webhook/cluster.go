@@ -3,7 +3,6 @@ package webhook
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -63,11 +62,14 @@ func (c *watchedCluster) profiles() []geometry.Profile {
 // needsStaticMIG overlooks the taints of static nodes: a cordon will pass, and
 // Kueue adds tolerations later.
 func (c *watchedCluster) needsStaticMIG(pod *corev1.Pod) bool {
-	limits := corev1.ResourceList{}
+	var wanted []corev1.ResourceName
 	for _, container := range containers(pod) {
-		maps.Copy(limits, api.MIGResources(container.Resources.Limits))
+		for name, limit := range container.Resources.Limits {
+			if api.IsMIGResource(name) && !limit.IsZero() {
+				wanted = append(wanted, name)
+			}
+		}
 	}
-	wanted := slices.Collect(maps.Keys(limits))
 	if len(wanted) == 0 {
 		return false
 	}
@@ -133,7 +135,7 @@ func trim(object any) (any, error) {
 		}
 	case *corev1.Node:
 		object.Annotations, object.ManagedFields = nil, nil
-		object.Status = corev1.NodeStatus{Allocatable: api.MIGResources(object.Status.Allocatable)}
+		object.Status = corev1.NodeStatus{Allocatable: api.StaticMIG(object)}
 	}
 	return object, nil
 }

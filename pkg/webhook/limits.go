@@ -5,7 +5,6 @@ import (
 	"iter"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -48,7 +47,7 @@ func readLimits(path *field.Path, resources corev1.ResourceRequirements) (counts
 	limits := counts{}
 	var errs field.ErrorList
 	for _, name := range slices.Sorted(maps.Keys(all)) {
-		if !strings.HasPrefix(string(name), api.ResourcePrefix) {
+		if !api.IsMIGResource(name) {
 			continue
 		}
 		limitPath := path.Child("limits").Key(string(name))

@@ -157,8 +157,8 @@ func (c cluster) offeredProducts() (products []string) {
 func inspector(node string) *corev1.Pod {
 	return pods.New("migslice-inspector", pods.Script("sleep 999999"), func(pod *corev1.Pod) {
 		pod.Namespace, pod.Spec.NodeName, pod.Spec.HostPID = "kube-system", node, true
-		pod.Spec.Volumes = []corev1.Volume{{Name: "plugins", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/var/lib/kubelet/plugins"}}}}
-		pod.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "plugins", MountPath: "/plugins", ReadOnly: true}}
+		pod.Spec.Volumes = []corev1.Volume{{Name: "host", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/"}}}}
+		pod.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "host", MountPath: "/host", ReadOnly: true}}
 		pod.Spec.Containers[0].SecurityContext = &corev1.SecurityContext{Privileged: new(true)}
 	})
 }
@@ -172,7 +172,7 @@ func (c cluster) onNode(script string) string {
 func (c cluster) machines() map[string]*emulator.Machine {
 	c.t.Helper()
 	dir := c.t.TempDir()
-	for line := range strings.Lines(c.onNode("cd /plugins/gpu.migslice.dev/emulator && find . -name 'gpu-*.json' -exec grep -H . {} +")) {
+	for line := range strings.Lines(c.onNode("cd /host/run/migslice/emulator && find . -name 'gpu-*.json' -exec grep -H . {} +")) {
 		name, content, _ := strings.Cut(line, ":")
 		check.NoError(c.t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 	}

@@ -79,7 +79,7 @@ func TestInstall(t *testing.T) {
 		check.Contains(c.t, c.kubectl("logs", "-n", namespace, plugin.Name), "no usable NVIDIA driver")
 		check.Equal(c.t, "restarts", 0, plugin.Status.ContainerStatuses[0].RestartCount)
 		// The inspector has no C library at all.
-		check.Contains(c.t, c.onNode("/plugins/gpu.migslice.dev/nvidia-cdi-hook --help"), "update-ldcache")
+		check.Contains(c.t, c.onNode("/host/var/lib/kubelet/plugins/gpu.migslice.dev/nvidia-cdi-hook --help"), "update-ldcache")
 	})
 }
 

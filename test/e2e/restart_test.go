@@ -35,7 +35,7 @@ func TestBurst(t *testing.T) {
 	c.run("with the allocator killed midway", func(c cluster) {
 		// The pods queue up behind a cordon, so that the kill finds dozens of
 		// decisions half written. Lest the allocator finish first, a policy keeps
-		// it from ungating about half of the pods.
+		// it from ungating most of the pods.
 		c.kubectl("apply", "-f", "test/e2e/testdata/hold-gates.yaml")
 		c.kubectl("cordon", "node-0")
 		c.apply("burst.yaml")

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/test/check"
 	"github.com/migslice/migslice/test/pods"
@@ -29,7 +31,7 @@ func TestUninstall(t *testing.T) {
 	c := start(t, oneGPU)
 	values, manifests := c.render()
 	uninstallInUse := func(c cluster, removeChart func()) {
-		c.create(pods.New("running", oneSlot))
+		c.create(pods.New("running", oneSlot, func(pod *corev1.Pod) { pod.Spec.TerminationGracePeriodSeconds = new(int64(0)) }))
 		c.await(states{"running": "Running"})
 		c.create(pods.New("waiting", pods.Slices("7g.40gb", 1)), pods.New("queued", oneSlot, pods.Label("kueue.x-k8s.io/queue-name", "absent")), pods.New("bystander"))
 		inUse := states{"running": "Running", "waiting": api.ReasonNoCapacity, "queued": "SchedulingGated", "bystander": "Running"}

@@ -7,7 +7,7 @@ spec:
     resourceRules:
     - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods]}
   validations:
-  - expression: "!object.metadata.name.matches('[a-r]$')"
+  - expression: "!object.metadata.name.matches('[a-z]$')"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

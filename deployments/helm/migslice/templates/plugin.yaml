@@ -50,7 +50,9 @@ spec:
         - {name: data, mountPath: {{ quote $dataDir }}}
         - {name: registry, mountPath: {{ quote $registryDir }}}
         - {name: cdi, mountPath: /cdi}
-        {{- if not $emulated }}
+        {{- if $emulated }}
+        - {name: emulator, mountPath: /var/run/migslice/emulator}
+        {{- else }}
         - {name: driver, mountPath: /driver-root, readOnly: true, mountPropagation: HostToContainer}
         {{- if not .Values.driver.ownDev }}
         - {name: dev, mountPath: /dev}
@@ -60,7 +62,10 @@ spec:
       - {name: data, hostPath: {path: {{ quote $dataDir }}, type: DirectoryOrCreate}}
       - {name: registry, hostPath: {path: {{ quote $registryDir }}, type: Directory}}
       - {name: cdi, hostPath: {path: {{ quote .Values.cdiDir }}, type: DirectoryOrCreate}}
-      {{- if not $emulated }}
+      {{- if $emulated }}
+      # Like real slices, emulated ones outlive the plugin but not a reboot.
+      - {name: emulator, hostPath: {path: /var/run/migslice/emulator, type: DirectoryOrCreate}}
+      {{- else }}
       - {name: driver, hostPath: {path: {{ quote .Values.driver.root }}, type: DirectoryOrCreate}}
       {{- if not .Values.driver.ownDev }}
       - {name: dev, hostPath: {path: /dev, type: Directory}}

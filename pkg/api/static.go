@@ -1,0 +1,33 @@
+package api
+
+import (
+	"maps"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// devicePluginLabel is "true" where the GPU Operator runs its device plugin.
+const devicePluginLabel = "nvidia.com/gpu.deploy.device-plugin"
+
+// IsMIGResource reports whether a name is meant as a MIG limit, well-formed or not.
+func IsMIGResource(name corev1.ResourceName) bool {
+	return strings.HasPrefix(string(name), ResourcePrefix)
+}
+
+// StaticMIG returns the MIG resources that a device plugin advertises on a node.
+//
+// While that plugin restarts, allocatable is 0 but capacity is not. After a reboot
+// both are 0, as they stay for good once it is removed, and only the GPU Operator's
+// label tells the two apart.
+func StaticMIG(node *corev1.Node) corev1.ResourceList {
+	found := corev1.ResourceList{}
+	maps.Copy(found, node.Status.Allocatable)
+	maps.Copy(found, node.Status.Capacity)
+	for name, quantity := range found {
+		if !IsMIGResource(name) || quantity.IsZero() && node.Labels[devicePluginLabel] != "true" {
+			delete(found, name)
+		}
+	}
+	return found
+}
