@@ -21,8 +21,8 @@ const (
 	AnyProfileClass = "mig" + classSuffix
 	// ManagedLabel marks, with "true", the objects that migslice generates.
 	ManagedLabel = "migslice.dev/managed"
-	// ConvertLabel, "true" or "false", says whether MIG limits become claims. On a
-	// pod it overrides the namespace's, which overrides the chart's default.
+	// ConvertLabel says, with "true" or "false", whether MIG limits become claims.
+	// On a pod it overrides the namespace's, which overrides the chart's default.
 	ConvertLabel = "migslice.dev/convert"
 	// StaticAnnotation marks a pod that was left to the statically partitioned nodes.
 	StaticAnnotation = "migslice.dev/left-to-static-mig"

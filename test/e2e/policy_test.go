@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/migslice/migslice/pkg/api"
@@ -75,18 +76,23 @@ func TestOneWriter(t *testing.T) {
 	c.run("a plugin writes only for its own node", func(c cluster) {
 		var published resourceapi.ResourceSliceList
 		check.NoError(c.t, c.Client.List(c.ctx, &published, client.MatchingFields{"spec.nodeName": "node-0"}))
-		slice := published.Items[0].Name
-		pluginOf := func(node string, args ...string) []string {
-			token := c.kubectl("create", "token", api.PluginName, "-n", devcluster.Namespace, "--bound-object-kind=Node", "--bound-object-name="+node)
-			return append(args, "--token="+strings.TrimSpace(token), "--dry-run=server")
+		slice := published.Items[0]
+		pluginOf := func(node string) client.Client {
+			config := rest.AnonymousClientConfig(c.Config)
+			config.BearerToken = strings.TrimSpace(c.kubectl("create", "token", api.PluginName, "-n", devcluster.Namespace,
+				"--bound-object-kind=Node", "--bound-object-name="+node))
+			plugin, err := client.New(config, client.Options{DryRun: new(true)})
+			check.NoError(c.t, err)
+			return plugin
 		}
-		retract := []string{"patch", "resourceclaim", held, "--subresource=status", "--type=merge", "-p", `{"status":{"devices":null}}`}
-		c.kubectl(pluginOf("node-0", "delete", "resourceslice", slice)...)
-		c.kubectl(pluginOf("node-0", retract...)...)
-		check.Contains(c.t, c.refused(pluginOf("node-1", "delete", "resourceslice", slice)...), "of its own driver and node")
+		claim, retract := c.claims()[0], mergePatch(`{"status":{"devices":null}}`)
+		check.NoError(c.t, pluginOf("node-0").Delete(c.ctx, &slice))
+		check.NoError(c.t, pluginOf("node-0").Status().Patch(c.ctx, claim.DeepCopy(), retract))
+		check.Error(c.t, pluginOf("node-1").Delete(c.ctx, &slice), "of its own driver and node")
 		// From 1.36 the API server's own check comes first.
-		if output := c.refused(pluginOf("node-1", retract...)...); !strings.Contains(output, "resourceclaims/driver") {
-			check.Contains(c.t, output, "only the status of its own node's devices")
+		err := pluginOf("node-1").Status().Patch(c.ctx, &claim, retract)
+		if err == nil || !strings.Contains(err.Error(), "resourceclaims/driver") {
+			check.Error(c.t, err, "only the status of its own node's devices")
 		}
 	})
 
