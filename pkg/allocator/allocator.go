@@ -38,11 +38,11 @@ type allocator struct {
 }
 
 // allocate runs until ctx ends. Only the leader may call it.
-func allocate(ctx context.Context, informers cache.Informers, client kubernetes.Interface) error {
+func allocate(ctx context.Context, informers cache.Informers, client kubernetes.Interface, namespace string) error {
 	queue := podQueue{priorityqueue.New("pods", func(options *priorityqueue.Opts[types.UID]) {
 		options.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[types.UID](firstRetryDelay, maxRetryDelay)
 	})}
-	a := &allocator{writer: writer{client}, queue: queue, wake: make(chan struct{}, 1), state: newState(clock.RealClock{}, queue)}
+	a := &allocator{writer: writer{client}, queue: queue, wake: make(chan struct{}, 1), state: newState(clock.RealClock{}, queue, namespace)}
 
 	var group sync.WaitGroup
 	defer group.Wait()
@@ -71,7 +71,7 @@ func (a *allocator) update(change func(*state)) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	change(a.state)
-	if a.state.unsettled {
+	if a.state.changes.any {
 		select {
 		case a.wake <- struct{}{}:
 		default:

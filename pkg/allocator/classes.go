@@ -49,16 +49,20 @@ func (k classKeeper) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err != nil || len(offering.Items) == 0 {
 		return reconcile.Result{}, err
 	}
-	expression := fmt.Sprintf("device.driver == %q", api.DriverName)
-	if profile, ok := api.ClassProfile(request.Name); ok {
-		expression += fmt.Sprintf(" && device.attributes[%q].profile == %q", inventory.NVIDIADomain, profile)
-	}
 	class := &resourceapi.DeviceClass{ObjectMeta: metav1.ObjectMeta{Name: request.Name}}
 	_, err = controllerutil.CreateOrUpdate(ctx, k.client, class, func() error {
 		metav1.SetMetaDataLabel(&class.ObjectMeta, api.ManagedLabel, "true")
-		class.Spec = resourceapi.DeviceClassSpec{Selectors: []resourceapi.DeviceSelector{{CEL: &resourceapi.CELDeviceSelector{Expression: expression}}}}
+		class.Spec = classSpec(request.Name)
 		return nil
 	})
 	// A class that the cache has yet to show brings us here again.
 	return reconcile.Result{}, client.IgnoreAlreadyExists(err)
+}
+
+func classSpec(name string) resourceapi.DeviceClassSpec {
+	expression := fmt.Sprintf("device.driver == %q", api.DriverName)
+	if profile, ok := api.ClassProfile(name); ok {
+		expression += fmt.Sprintf(" && device.attributes[%q].profile == %q", inventory.NVIDIADomain, profile)
+	}
+	return resourceapi.DeviceClassSpec{Selectors: []resourceapi.DeviceSelector{{CEL: &resourceapi.CELDeviceSelector{Expression: expression}}}}
 }

@@ -1,16 +1,30 @@
 package allocator
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/pkg/firstfit"
 	"github.com/migslice/migslice/pkg/geometry"
 	"github.com/migslice/migslice/pkg/nodefit"
+	"github.com/migslice/migslice/pkg/quota"
 )
+
+// Selectors hold up every other pod while they run, so they get this long. An
+// ordinary one takes a small part of it.
+const (
+	selectorTime        = 2 * time.Second
+	selectorTimePerNode = 20 * time.Millisecond
+)
+
+var errSelectorsTooSlow = errors.New("its selectors take too long")
 
 // stage is how far a pod got through the checks on a node.
 type stage int
@@ -19,8 +33,13 @@ const (
 	lacksProfiles stage = iota
 	notAllowed
 	lacksSlices
+	overQuota
 	lacksResources
+	badNeighbours
 	setBack
+	// deferred waits for the binding of a pod that this one relies on.
+	deferred
+	unservable
 	fits
 )
 
@@ -31,60 +50,156 @@ type verdict struct {
 	causes sets.Set[string]
 
 	node   string
-	slices []geometry.Slice
+	shares [][]api.AllocatedDevice
 }
 
-// firstFit returns the first of the nodes with room for the pod, or why none has.
-func firstFit(p *pod, nodes []*node, sliceMap *firstfit.Map, now time.Time) verdict {
-	rules := nodefit.Of(p.Pod)
-	var best verdict
-	stopped := func(at stage, cause string) {
-		if at > best.stage {
-			best = verdict{stage: at}
-		}
-		if at == best.stage && cause != "" {
-			if best.causes == nil {
-				best.causes = sets.New[string]()
-			}
-			best.causes.Insert(cause)
-		}
+func (v *verdict) stoppedAt(at stage, cause string) {
+	if at > v.stage {
+		*v = verdict{stage: at}
 	}
+	if at == v.stage && cause != "" {
+		if v.causes == nil {
+			v.causes = sets.New[string]()
+		}
+		v.causes.Insert(cause)
+	}
+}
+
+// attempt is one pod's look at some nodes.
+type attempt struct {
+	*state
+	pod   *pod
+	order order
+	// neighbours is surveyed when the first node has room.
+	neighbours *nodefit.Neighbours
+	verdict    verdict
+}
+
+// choose returns the first of the nodes that suit the pod best, or why none has room.
+func (s *state) choose(p *pod, nodes []*node) *verdict {
+	a := &attempt{state: s, pod: p, order: s.orderOf(p)}
+	ctx := context.Background()
+	if a.order.plain {
+		if exceeded := s.overQuota(p, a.order.usage()); exceeded != "" {
+			return &verdict{stage: overQuota, causes: sets.New(exceeded)}
+		}
+	} else {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, selectorTime+selectorTimePerNode*time.Duration(len(nodes)), errSelectorsTooSlow)
+		defer cancel()
+	}
+
+	var best []*corev1.Node
+	var cuts []cut
 	for _, n := range nodes {
-		if slices.ContainsFunc(p.wants, func(want firstfit.Want) bool { return !n.profiles.Has(want.Profile) }) {
+		c, at, cause := a.try(ctx, n)
+		if at != fits {
+			if a.verdict.stoppedAt(at, cause); at >= deferred {
+				return &a.verdict
+			}
 			continue
 		}
-		if cause := rules.Forbid(n.object); cause != "" {
-			stopped(notAllowed, cause)
-			continue
+		if len(cuts) > 0 && slices.Compare(c.cost, cuts[0].cost) < 0 {
+			best, cuts = nil, nil
 		}
-		found, ok := sliceMap.Fit(n.name, p.wants)
-		if !ok {
-			stopped(lacksSlices, "")
-			continue
+		if len(cuts) == 0 || slices.Equal(c.cost, cuts[0].cost) {
+			best, cuts = append(best, n.object), append(cuts, c)
 		}
-		if lacking := n.lacks(p); lacking != "" {
-			stopped(lacksResources, string(lacking))
-			continue
+		if a.order.plain && (p.Spec.NodeName != "" || a.neighbours.Indifferent(n.object)) {
+			break
 		}
-		if p.setbacks.blocks(n.name, now) {
-			stopped(setBack, "")
-			continue
-		}
-		return verdict{stage: fits, node: n.name, slices: found}
 	}
-	return best
+	if len(best) == 0 {
+		return &a.verdict
+	}
+	favourite := 0
+	if len(best) > 1 {
+		favourite = a.neighbours.Favourite(best)
+	}
+	return &verdict{stage: fits, node: best[favourite].Name, shares: cuts[favourite].shares}
 }
 
-// lacks returns the first resource, by name, of which the node has too little.
-func (n *node) lacks(p *pod) corev1.ResourceName {
-	if p.chargedTo == n.name {
+// try returns the stage that the pod reaches on a node, with its cut or the cause.
+func (a *attempt) try(ctx context.Context, n *node) (cut, stage, string) {
+	requests, offered, err := a.order.requestsOn(ctx, n)
+	if err != nil {
+		return cut{}, unservable, err.Error()
+	}
+	if !offered {
+		return cut{}, lacksProfiles, ""
+	}
+	if cause := a.forbids(n); cause != "" {
+		return cut{}, notAllowed, cause
+	}
+	c, at, cause := a.cutOn(n, requests)
+	// For a pod that is bound, the scheduler's rules are past.
+	if at == fits && a.pod.Spec.NodeName == "" {
+		at, cause = a.besideOthers(n)
+	}
+	if at == fits && a.pod.setbacks.blocks(n.name, a.clock.Now()) {
+		at = setBack
+	}
+	return c, at, cause
+}
+
+func (a *attempt) forbids(n *node) string {
+	if cause := a.pod.rules.Forbid(n.object); cause != "" {
+		return cause
+	}
+	if a.order.tiedElsewhere(n.name) {
+		return "a shared claim on another node"
+	}
+	if cause := n.outOfService(); cause != "" && (a.order.needsSlices() || a.pod.Spec.NodeName == "") {
+		return cause
+	}
+	if a.pod.Spec.NodeName != "" {
 		return ""
 	}
-	var lacking corev1.ResourceName
-	for name, amount := range p.requests {
-		if amount > 0 && amount > n.allocatable[name]-n.requested[name] && (lacking == "" || name < lacking) {
-			lacking = name
-		}
+	return a.storage.forbids(a.pod.Pod, n.object)
+}
+
+func (a *attempt) cutOn(n *node, requests [][]firstfit.Option) (cut, stage, string) {
+	var c cut
+	var ok bool
+	var exceeded string
+	if a.order.plain {
+		c, ok = a.order.cutPlain(a.slices, n.name)
+	} else {
+		c, ok = a.order.cutRequests(a.slices, n.name, requests, func(chosen []geometry.Slice) bool {
+			usage := quota.Usage{}
+			for _, slice := range chosen {
+				usage[slice.Profile]++
+			}
+			cause := a.overQuota(a.pod, usage)
+			exceeded = cmp.Or(exceeded, cause)
+			return cause == ""
+		})
 	}
-	return lacking
+	switch {
+	case ok:
+		return c, fits, ""
+	case exceeded != "":
+		return c, overQuota, exceeded
+	default:
+		return c, lacksSlices, ""
+	}
+}
+
+func (a *attempt) besideOthers(n *node) (stage, string) {
+	if lacking := n.lacks(a.pod); lacking != "" {
+		return lacksResources, lacking
+	}
+	if a.neighbours == nil {
+		cluster := clusterView{a.state}
+		for other := range a.unbound {
+			if a.pod.rules.ReliesOn(other.rules, cluster) {
+				return deferred, ""
+			}
+		}
+		a.neighbours = a.pod.rules.Survey(cluster)
+	}
+	if cause := a.neighbours.Forbid(n.object); cause != "" {
+		return badNeighbours, cause
+	}
+	return fits, ""
 }

@@ -26,7 +26,7 @@ const (
 
 // Config says how the allocator runs.
 type Config struct {
-	// Namespace holds the leader's Lease.
+	// Namespace holds the leader's Lease and the plugins' pods.
 	Namespace string
 	// ProbeAddress serves /healthz, unless it is empty.
 	ProbeAddress string
@@ -67,7 +67,7 @@ func Run(ctx context.Context, restConfig *rest.Config, config Config) error {
 		if err := keepTemplates(ctx, mgr); err != nil {
 			return fmt.Errorf("keep the ResourceClaimTemplates: %w", err)
 		}
-		return allocate(ctx, mgr.GetCache(), clientset)
+		return allocate(ctx, mgr.GetCache(), clientset, config.Namespace)
 	})
 	if err := mgr.Add(lead); err != nil {
 		return err

@@ -9,8 +9,10 @@ import (
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/sets"
-	resourcehelper "k8s.io/component-helpers/resource"
+	nodeutil "k8s.io/component-helpers/node/util"
 
+	"github.com/migslice/migslice/pkg/api"
+	"github.com/migslice/migslice/pkg/claimspec"
 	"github.com/migslice/migslice/pkg/geometry"
 	"github.com/migslice/migslice/pkg/inventory"
 )
@@ -18,39 +20,25 @@ import (
 // node is all that is known under a node's name. Its pods and ResourceSlices may
 // be seen before the Node is, or after it has gone.
 type node struct {
-	name        string
-	object      *corev1.Node
-	pool        inventory.Pool
-	profiles    sets.Set[geometry.Profile]
-	allocatable amounts
-	requested   amounts
-}
+	name   string
+	object *corev1.Node
+	ready  bool
 
-// amounts counts resources as the scheduler does: CPU in thousandths.
-type amounts map[corev1.ResourceName]int64
+	pool     inventory.Pool
+	profiles sets.Set[geometry.Profile]
+	// devices is built when a claim with selectors first needs it.
+	devices *claimspec.Devices
+	// readyPlugins is nil unless a plugin's pod has been seen on the node.
+	readyPlugins sets.Set[*pod]
 
-func amountsOf(list corev1.ResourceList) amounts {
-	result := amounts{}
-	for name, quantity := range list {
-		if name == corev1.ResourceCPU {
-			result[name] = quantity.MilliValue()
-		} else {
-			result[name] = quantity.Value()
-		}
-	}
-	return result
-}
-
-func podRequests(object *corev1.Pod) amounts {
-	requests := amountsOf(resourcehelper.PodRequests(object, resourcehelper.PodResourcesOptions{UseStatusResources: true}))
-	requests[corev1.ResourcePods] = 1
-	return requests
+	residents              sets.Set[*pod]
+	allocatable, requested amounts
 }
 
 func (s *state) node(name string) *node {
 	n := s.nodes[name]
 	if n == nil {
-		n = &node{name: name, pool: inventory.Pool{}, requested: amounts{}}
+		n = &node{name: name, pool: inventory.Pool{}, residents: sets.New[*pod](), requested: amounts{}}
 		s.nodes[name] = n
 	}
 	return n
@@ -59,9 +47,11 @@ func (s *state) node(name string) *node {
 func (s *state) setNode(object *corev1.Node) {
 	n := s.node(object.Name)
 	old, allocatable := n.object, amountsOf(object.Status.Allocatable)
-	unchanged := old != nil && maps.Equal(old.Labels, object.Labels) && maps.Equal(n.allocatable, allocatable) &&
+	_, condition := nodeutil.GetNodeCondition(&object.Status, corev1.NodeReady)
+	ready := condition != nil && condition.Status == corev1.ConditionTrue
+	unchanged := old != nil && ready == n.ready && maps.Equal(old.Labels, object.Labels) && maps.Equal(n.allocatable, allocatable) &&
 		equality.Semantic.DeepEqual(old.Spec, object.Spec)
-	n.object, n.allocatable = object, allocatable
+	n.object, n.ready, n.allocatable = object, ready, allocatable
 	if !unchanged {
 		s.nodeChanged(n)
 	}
@@ -71,6 +61,38 @@ func (s *state) removeNode(object *corev1.Node) {
 	n := s.node(object.Name)
 	n.object = nil
 	s.nodeChanged(n)
+	for p := range n.residents {
+		s.review(p)
+	}
+}
+
+// observePlugin learns of a plugin's end half a minute before the kubelet removes
+// its ResourceSlices.
+func (s *state) observePlugin(p *pod, exists bool) {
+	if p.Namespace != s.namespace || p.Spec.ServiceAccountName != api.PluginName || p.Spec.NodeName == "" {
+		return
+	}
+	n := s.node(p.Spec.NodeName)
+	before := n.outOfService()
+	n.readyPlugins = n.readyPlugins.Clone().Delete(p)
+	if exists && p.DeletionTimestamp == nil && api.Condition(p.Pod, corev1.PodReady).Status == corev1.ConditionTrue {
+		n.readyPlugins.Insert(p)
+	}
+	if n.outOfService() != before {
+		s.nodeChanged(n)
+	}
+}
+
+// outOfService says why the node can cut no slice now, whatever a pod tolerates.
+func (n *node) outOfService() string {
+	switch {
+	case !n.ready:
+		return "node not Ready"
+	case n.readyPlugins != nil && n.readyPlugins.Len() == 0:
+		return "plugin not ready"
+	default:
+		return ""
+	}
 }
 
 func (s *state) setResourceSlice(slice *resourceapi.ResourceSlice) {
@@ -88,7 +110,7 @@ func (s *state) removeResourceSlice(slice *resourceapi.ResourceSlice) {
 func (s *state) poolChanged(n *node) {
 	gpus := n.pool.GPUs()
 	s.slices.SetGPUs(n.name, gpus)
-	n.profiles = sets.New[geometry.Profile]()
+	n.devices, n.profiles = nil, sets.New[geometry.Profile]()
 	for _, gpu := range gpus {
 		for _, shape := range gpu.Shapes {
 			n.profiles.Insert(shape.Profile)
@@ -98,7 +120,7 @@ func (s *state) poolChanged(n *node) {
 }
 
 func (s *state) nodeChanged(n *node) {
-	i, was := slices.BinarySearchFunc(s.candidates, n, compareNodes)
+	i, was := slices.BinarySearchFunc(s.candidates, n, func(a, b *node) int { return cmp.Compare(a.name, b.name) })
 	is := n.isCandidate()
 	if is && !was {
 		s.candidates = slices.Insert(s.candidates, i, n)
@@ -106,8 +128,10 @@ func (s *state) nodeChanged(n *node) {
 		s.candidates = slices.Delete(s.candidates, i, i+1)
 	}
 	if is || was {
-		s.nodesChanged, s.unsettled = true, true
+		s.changes.nodes, s.changes.any = true, true
 	}
+	// A node without GPUs is still a place for neighbours, and a domain to spread over.
+	s.residentsChanged()
 	s.forgetIfEmpty(n)
 }
 
@@ -115,45 +139,8 @@ func (n *node) isCandidate() bool {
 	return n.object != nil && len(n.profiles) > 0
 }
 
-func compareNodes(a, b *node) int {
-	return cmp.Compare(a.name, b.name)
-}
-
 func (s *state) forgetIfEmpty(n *node) {
-	if n.object == nil && len(n.pool) == 0 && n.requested[corev1.ResourcePods] == 0 {
+	if n.object == nil && len(n.pool) == 0 && len(n.residents) == 0 {
 		delete(s.nodes, n.name)
 	}
-}
-
-// charge counts a pod's requests against the node that it is bound or headed to.
-func (s *state) charge(p *pod) {
-	nodeName := p.Spec.NodeName
-	if nodeName == "" && p.placement != nil {
-		nodeName = p.placement.node
-	}
-	requests := podRequests(p.Pod)
-	if nodeName == p.chargedTo && maps.Equal(requests, p.requests) {
-		return
-	}
-	s.discharge(p)
-	p.chargedTo, p.requests = nodeName, requests
-	if nodeName != "" {
-		n := s.node(nodeName)
-		for name, amount := range requests {
-			n.requested[name] += amount
-		}
-	}
-}
-
-func (s *state) discharge(p *pod) {
-	if p.chargedTo == "" {
-		return
-	}
-	n := s.node(p.chargedTo)
-	for name, amount := range p.requests {
-		n.requested[name] -= amount
-	}
-	p.chargedTo = ""
-	s.gainedRoom(n.name)
-	s.forgetIfEmpty(n)
 }

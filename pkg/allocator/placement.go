@@ -6,11 +6,11 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/pkg/firstfit"
-	"github.com/migslice/migslice/pkg/geometry"
 )
 
 const (
@@ -23,9 +23,10 @@ const (
 // placement is where a pod's slices are. It holds them in the pod's name from the
 // moment of the decision, when their claims may not even exist.
 type placement struct {
+	// node is empty for a pod that needs no slice.
 	node string
-	// shares has the slices of each of the pod's claims.
-	shares [][]geometry.Slice
+	// shares has the devices of each claim in the pod's demand.
+	shares [][]api.AllocatedDevice
 	since  time.Time
 	// whileGated means that the scheduler had not yet seen the pod, so that any
 	// refusal on it is about this placement.
@@ -48,35 +49,36 @@ func (b setbacks) blocks(nodeName string, now time.Time) bool {
 	return now.Before(b.until) && (b.last.reason == api.ReasonClaimRefused || b.vetoed.Has(nodeName))
 }
 
-func (s *state) place(p *pod, nodeName string, shares [][]geometry.Slice) {
+func (s *state) place(p *pod, nodeName string, shares [][]api.AllocatedDevice) {
 	// Coming back to a vetoed node starts a new round, in which the others get a turn too.
 	if p.setbacks.vetoed.Has(nodeName) {
 		p.setbacks.vetoed = nil
 	}
 	p.placement = &placement{node: nodeName, shares: shares, since: s.clock.Now(), whileGated: len(p.Spec.SchedulingGates) > 0}
-	s.slices.Hold(firstfit.Holder(p.UID), nodeName, slices.Concat(shares...))
+	s.slices.Hold(firstfit.Holder(p.UID), nodeName, slicesOf(slices.Concat(shares...)))
 	s.charge(p)
+	s.updateHolder(p)
 }
 
 // adopt recovers the placement that an earlier leader wrote. If it wrote only a
 // part, the pod cannot have started, and that part is taken back.
 func (s *state) adopt(p *pod) {
-	byName := map[string]*allocatedClaim{}
-	for uid := range s.claimsOfPod[p.UID] {
-		byName[s.claims[uid].name] = s.claims[uid]
+	if p.demand, _ = s.resolve(p); p.demand == nil {
+		return
 	}
-	var shares [][]geometry.Slice
+	var shares [][]api.AllocatedDevice
 	nodes := sets.New[string]()
-	for _, claim := range p.claims {
-		if allocated := byName[claimName(p.Pod, claim)]; allocated != nil {
-			shares = append(shares, allocated.slices)
-			nodes.Insert(allocated.node)
+	for _, needed := range p.demand.claims {
+		claim := s.claims[types.NamespacedName{Namespace: p.Namespace, Name: needed.name}]
+		if claim != nil && isHeldFor(claim, p.Pod) && len(devicesOf(claim)) > 0 {
+			shares = append(shares, devicesOf(claim))
+			nodes.Insert(devicesOf(claim)[0].Node)
 		}
 	}
 	switch {
 	case len(shares) == 0:
 		return
-	case len(shares) == len(p.claims) && nodes.Len() == 1:
+	case len(shares) == len(p.demand.claims) && nodes.Len() == 1:
 		s.place(p, nodes.UnsortedList()[0], shares)
 		p.placement.committed = len(p.Spec.SchedulingGates) == 0 &&
 			api.Condition(p.Pod, api.AllocatedCondition).Status == corev1.ConditionTrue
@@ -86,24 +88,20 @@ func (s *state) adopt(p *pod) {
 	s.agenda.urgent(p.UID)
 }
 
-// review moves a pod on after a change to it, or after time has passed.
-func (s *state) review(p *pod) {
-	switch {
-	case !s.started || len(p.claims) == 0 || p.takingBack:
-	case p.placement != nil:
-		s.reviewPlacement(p)
-	case p.ready():
-		s.enqueue(p)
-	}
-}
-
 // reviewPlacement takes slices back from a pod that the scheduler will not bind
 // to their node.
 func (s *state) reviewPlacement(p *pod) {
+	if p.placement.node == "" {
+		return
+	}
 	if p.Spec.NodeName != "" {
 		if p.Spec.NodeName != p.placement.node {
 			s.takeBack(p, obstacle{api.ReasonSchedulerVeto, "the pod was bound to another node than that of its slices"})
 		}
+		return
+	}
+	if s.node(p.placement.node).object == nil {
+		s.takeBack(p, obstacle{api.ReasonSchedulerVeto, "node " + p.placement.node + " is gone"})
 		return
 	}
 	scheduled := api.Condition(p.Pod, corev1.PodScheduled)
@@ -134,6 +132,8 @@ func (s *state) finishTakeBack(p *pod) {
 	p.setbacks.until = s.clock.Now().Add(p.setbacks.pause)
 	s.release(p.UID)
 	s.charge(p)
+	s.updateHolder(p)
+	s.wakeSharers(p)
 	s.review(p)
 }
 

@@ -2,26 +2,31 @@ package allocator
 
 import (
 	"cmp"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/dynamic-resource-allocation/resourceclaim"
 
 	"github.com/migslice/migslice/pkg/api"
-	"github.com/migslice/migslice/pkg/firstfit"
-	"github.com/migslice/migslice/pkg/geometry"
+	"github.com/migslice/migslice/pkg/nodefit"
+	"github.com/migslice/migslice/pkg/quota"
 )
 
 // pod is a pod that has not ended. One that needs slices goes from queued, when
 // ours is its last gate, to placed, and back again after a setback.
 type pod struct {
 	*corev1.Pod
+	rules     *nodefit.Rules
 	requests  amounts
 	chargedTo string
+	// limits are the MIG limits that were left to static MIG.
+	limits quota.Usage
 
-	claims []api.PodClaim
-	wants  []firstfit.Want
+	generated []api.PodClaim
+	claimKeys []types.NamespacedName
+	// demand is nil until the pod's claims are known. It does not change while
+	// the pod is placed.
+	demand *demand
 	// arrival orders the pods that were created within the same second.
 	arrival uint64
 
@@ -43,34 +48,6 @@ type obstacle struct {
 	reason, message string
 }
 
-func newPod(object *corev1.Pod, arrival uint64) *pod {
-	p := &pod{Pod: object, claims: api.PodClaims(object), arrival: arrival}
-	for _, claim := range p.claims {
-		i := slices.IndexFunc(p.wants, func(want firstfit.Want) bool { return want.Profile == claim.Profile })
-		if i < 0 {
-			i, p.wants = len(p.wants), append(p.wants, firstfit.Want{Profile: claim.Profile})
-		}
-		p.wants[i].Count += claim.Count
-	}
-	return p
-}
-
-// ready reports whether it is our turn: every other gate is gone, which is how
-// Kueue admits a pod, and the claims that others create have been named.
-func (p *pod) ready() bool {
-	return len(api.OtherGates(p.Pod)) == 0 &&
-		!slices.ContainsFunc(p.claims, func(claim api.PodClaim) bool { return claimName(p.Pod, claim) == "" })
-}
-
-// claimName is empty until kube-controller-manager has made a template's claim.
-func claimName(object *corev1.Pod, claim api.PodClaim) string {
-	name, _, err := resourceclaim.Name(object, &claim.PodResourceClaim)
-	if err != nil || name == nil {
-		return ""
-	}
-	return *name
-}
-
 // compareTurns orders waiters by priority and then by age.
 func compareTurns(a, b *pod) int {
 	return cmp.Or(
@@ -80,16 +57,41 @@ func compareTurns(a, b *pod) int {
 	)
 }
 
-// shareOut deals the slices of a pod to its claims.
-func shareOut(claims []api.PodClaim, all []geometry.Slice) [][]geometry.Slice {
-	byProfile := map[geometry.Profile][]geometry.Slice{}
-	for _, slice := range all {
-		byProfile[slice.Profile] = append(byProfile[slice.Profile], slice)
+// review moves a pod on after a change to it or its claims, or after time has passed.
+func (s *state) review(p *pod) {
+	switch {
+	case !s.started || p.takingBack:
+	case p.placement != nil:
+		s.reviewPlacement(p)
+	// Kueue admits a pod by removing its gates.
+	case len(api.OtherGates(p.Pod)) == 0:
+		s.reviewDemand(p)
 	}
-	shares := make([][]geometry.Slice, len(claims))
-	for i, claim := range claims {
-		left := byProfile[claim.Profile]
-		shares[i], byProfile[claim.Profile] = left[:claim.Count], left[claim.Count:]
+}
+
+func (s *state) reviewDemand(p *pod) {
+	var why obstacle
+	if p.demand, why = s.resolve(p); p.demand != nil && len(p.demand.claims) > 0 {
+		s.enqueue(p)
+		return
 	}
-	return shares
+	s.dequeue(p)
+	s.setObstacle(p, why)
+	// A gated pod that turns out to need no slice has only its gate to lose.
+	if p.demand != nil && api.Gated(p.Pod) {
+		p.placement = &placement{}
+		s.agenda.urgent(p.UID)
+	}
+}
+
+func (s *state) setObstacle(p *pod, why obstacle) {
+	if p.obstacle = why; p.hasNews() {
+		s.agenda.routine(p.UID, 0)
+	}
+}
+
+// hasNews reports whether the pod's condition does not yet give its obstacle.
+func (p *pod) hasNews() bool {
+	condition := api.Condition(p.Pod, api.AllocatedCondition)
+	return p.obstacle != obstacle{} && p.obstacle != obstacle{condition.Reason, condition.Message}
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/pkg/geometry"
+	"github.com/migslice/migslice/pkg/inventory"
 	"github.com/migslice/migslice/test/check"
 	"github.com/migslice/migslice/test/gpus"
 	"github.com/migslice/migslice/test/pods"
@@ -36,7 +37,7 @@ func (r *rig) routine(pod types.UID, after time.Duration) { r.timers[pod] = afte
 // newRig has a node with 4 CPUs for each list of GPUs, and has not started.
 func newRig(t *testing.T, nodes ...string) *rig {
 	r := &rig{t: t, clock: clocktesting.NewFakeClock(time.Unix(1e9, 0)), timers: map[types.UID]time.Duration{}}
-	r.state = newState(r.clock, r)
+	r.state = newState(r.clock, r, "migslice-system")
 	for i, list := range nodes {
 		r.addNode(fmt.Sprint("node-", i), list)
 	}
@@ -52,16 +53,23 @@ func startedRig(t *testing.T, nodes ...string) *rig {
 func (r *rig) addNode(name, list string) {
 	r.setNode(&corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}},
-		Status: corev1.NodeStatus{Allocatable: corev1.ResourceList{
+		Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}, Allocatable: corev1.ResourceList{
 			corev1.ResourceCPU: resource.MustParse("4"), corev1.ResourceMemory: resource.MustParse("4Gi"), corev1.ResourcePods: resource.MustParse("10"),
 		}},
 	})
+	var all []inventory.GPU
 	for _, gpu := range gpus.Discover(r.t, gpus.Machine(r.t, list)) {
-		devices, err := gpu.Devices()
-		check.NoError(r.t, err)
+		all = append(all, gpu.GPU)
+	}
+	contents, err := inventory.Slices(all, true)
+	check.NoError(r.t, err)
+	for i, content := range contents {
 		r.setResourceSlice(&resourceapi.ResourceSlice{
-			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(name, gpu.Index)},
-			Spec:       resourceapi.ResourceSliceSpec{Pool: resourceapi.ResourcePool{Name: name}, Devices: devices},
+			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(name, "-", i)},
+			Spec: resourceapi.ResourceSliceSpec{
+				Driver: api.DriverName, NodeName: &name, Pool: resourceapi.ResourcePool{Name: name, ResourceSliceCount: int64(len(contents))},
+				Devices: content.Devices, SharedCounters: content.SharedCounters,
+			},
 		})
 	}
 }
@@ -104,6 +112,7 @@ func (r *rig) edit(name string, options ...pods.Option) {
 	for _, option := range options {
 		option(pod)
 	}
+	pod.Generation++
 	r.setPod(pod)
 }
 
@@ -113,9 +122,12 @@ func (r *rig) allocated(pod *corev1.Pod, device string) *resourceapi.ResourceCla
 	slice, err := api.ParseDeviceName(device)
 	check.NoError(r.t, err)
 	object := &resourceapi.ResourceClaim{
-		ObjectMeta: metav1.ObjectMeta{Name: *pod.Spec.ResourceClaims[0].ResourceClaimName, UID: pod.UID + "-claim"},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: pod.Namespace, Name: *pod.Spec.ResourceClaims[0].ResourceClaimName, UID: pod.UID + "-claim",
+			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(pod, corev1.SchemeGroupVersion.WithKind("Pod"))},
+		},
 		Status: resourceapi.ResourceClaimStatus{
-			Allocation:  allocation("node-0", []geometry.Slice{slice}),
+			Allocation:  allocation([]api.AllocatedDevice{{Slice: slice, Node: "node-0"}}),
 			ReservedFor: []resourceapi.ResourceClaimConsumerReference{{Resource: "pods", UID: pod.UID}},
 		},
 	}
@@ -136,7 +148,7 @@ func (r *rig) expect(want outcomes) {
 			got[name] = "taking back"
 		case p.placement != nil:
 			got[name] = p.placement.node
-			for _, slice := range slices.Concat(p.placement.shares...) {
+			for _, slice := range slicesOf(slices.Concat(p.placement.shares...)) {
 				got[name] += fmt.Sprintf(" %d@%d", slice.GPU, slice.Start)
 			}
 		default:

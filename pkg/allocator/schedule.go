@@ -1,19 +1,11 @@
 package allocator
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/util/sets"
-
-	"github.com/migslice/migslice/pkg/api"
-	"github.com/migslice/migslice/pkg/geometry"
 )
-
-// maxCauses bounds the causes that a message lists.
-const maxCauses = 5
 
 // enqueue has the pod look at every node in the next pass.
 func (s *state) enqueue(p *pod) {
@@ -21,7 +13,7 @@ func (s *state) enqueue(p *pod) {
 		i, _ := slices.BinarySearchFunc(s.waiters, p, compareTurns)
 		s.waiters = slices.Insert(s.waiters, i, p)
 	}
-	p.queued, p.verdict, s.unsettled = true, nil, true
+	p.queued, p.verdict, s.changes.any = true, nil, true
 }
 
 func (s *state) dequeue(p *pod) {
@@ -34,98 +26,70 @@ func (s *state) dequeue(p *pod) {
 
 // schedule gives each waiter its turn. One that does not fit blocks nobody.
 func (s *state) schedule() {
-	if !s.unsettled {
+	since := s.changes
+	if !since.any {
 		return
 	}
+	s.changes = noChanges()
 	var roomier []*node
-	for _, name := range sets.List(s.roomier) {
+	for _, name := range sets.List(since.roomier) {
 		if n := s.nodes[name]; n != nil && n.isCandidate() {
 			roomier = append(roomier, n)
 		}
 	}
 	offered := sync.OnceValue(s.offeredProfiles)
 
-	s.waiters = slices.DeleteFunc(s.waiters, func(p *pod) bool {
-		outcome := s.try(p, roomier)
-		switch {
+	for _, p := range s.waiters {
+		switch outcome := s.lookAgain(p, since, roomier); {
 		case outcome == p.verdict:
 		case outcome.stage == fits:
 			p.queued, p.obstacle = false, obstacle{}
-			s.place(p, outcome.node, shareOut(p.claims, outcome.slices))
+			s.place(p, outcome.node, outcome.shares)
 			s.agenda.urgent(p.UID)
+			s.wakeSharers(p)
 		default:
-			s.keepWaiting(p, outcome, offered)
-		}
-		return !p.queued
-	})
-	s.roomier.Clear()
-	s.nodesChanged, s.unsettled = false, false
-}
-
-// try returns the pod's verdict itself if that still stands. A pod that fitted
-// nowhere can now fit only where room was gained, so it looks just there unless
-// its reason for waiting may have changed.
-func (s *state) try(p *pod, roomier []*node) *verdict {
-	if p.verdict != nil && !s.nodesChanged {
-		if len(roomier) == 0 {
-			return p.verdict
-		}
-		outcome := firstFit(p, roomier, s.slices, s.clock.Now())
-		if outcome.stage == fits {
-			return &outcome
-		}
-		if max(outcome.stage, p.verdict.stage) <= lacksSlices {
-			return p.verdict
-		}
-	}
-	return new(firstFit(p, s.candidates, s.slices, s.clock.Now()))
-}
-
-func (s *state) keepWaiting(p *pod, outcome *verdict, offered func() []geometry.Profile) {
-	p.verdict, p.obstacle = outcome, explain(p, outcome, offered)
-	if !reports(p.Pod, p.obstacle) {
-		s.agenda.routine(p.UID, 0)
-	} else if outcome.stage == setBack {
-		s.agenda.routine(p.UID, p.setbacks.until.Sub(s.clock.Now()))
-	}
-}
-
-// explain words a verdict. A message holds no count that changes as other pods
-// come and go, since each change of it costs a write.
-func explain(p *pod, outcome *verdict, offered func() []geometry.Profile) obstacle {
-	var parts []string
-	for _, want := range p.wants {
-		parts = append(parts, fmt.Sprintf("%d x %s", want.Count, want.Profile.Dotted()))
-	}
-	wanted := strings.Join(parts, " and ")
-	sorted := sets.List(outcome.causes)
-	causes := strings.Join(sorted[:min(len(sorted), maxCauses)], ", ")
-
-	switch outcome.stage {
-	case lacksProfiles:
-		for _, want := range p.wants {
-			if !slices.Contains(offered(), want.Profile) {
-				return obstacle{api.ReasonProfileNotOffered, api.NotOfferedMessage(want.Profile, offered())}
+			p.verdict = outcome
+			s.setObstacle(p, s.explain(p, outcome, offered))
+			if outcome.stage == setBack && !p.hasNews() {
+				s.agenda.routine(p.UID, p.setbacks.until.Sub(s.clock.Now()))
 			}
 		}
-		return obstacle{api.ReasonProfileNotOffered, "no single node offers " + wanted}
-	case notAllowed:
-		return obstacle{api.ReasonNodeConstraints, fmt.Sprintf("the nodes that offer %s are ruled out by: %s", wanted, causes)}
-	case lacksSlices:
-		return obstacle{api.ReasonNoCapacity, "no eligible node has room for " + wanted}
-	case lacksResources:
-		return obstacle{api.ReasonNoCapacity, fmt.Sprintf("the nodes with room for %s have too little: %s", wanted, causes)}
-	default:
-		return p.setbacks.last
+	}
+	s.waiters = slices.DeleteFunc(s.waiters, func(p *pod) bool { return !p.queued })
+}
+
+// wakeSharers is for the waiters that need no slices of their own any more.
+func (s *state) wakeSharers(p *pod) {
+	for _, key := range p.claimKeys {
+		for sharer := range s.podsOfClaim[key] {
+			if sharer.queued {
+				s.enqueue(sharer)
+			}
+		}
 	}
 }
 
-func (s *state) offeredProfiles() []geometry.Profile {
-	offered := sets.New[geometry.Profile]()
-	for _, n := range s.candidates {
-		for profile := range n.profiles {
-			offered.Insert(profile)
+// lookAgain returns the pod's verdict itself if that still stands.
+func (s *state) lookAgain(p *pod, since changes, roomier []*node) *verdict {
+	old := p.verdict
+	switch {
+	case old == nil:
+	case old.stage == unservable:
+		return old
+	case since.nodes:
+	case old.stage >= badNeighbours && since.residents:
+	case old.stage >= overQuota && since.quotas.Has(p.Namespace):
+	case len(roomier) == 0:
+		return old
+	case old.stage <= lacksSlices:
+		// A pod that fitted nowhere can now fit only where room was gained.
+		outcome := s.choose(p, roomier)
+		if outcome.stage <= lacksSlices {
+			return old
+		}
+		if outcome.stage == fits {
+			return outcome
 		}
 	}
-	return offered.UnsortedList()
+	return s.choose(p, s.candidates)
 }

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/test/check"
 	"github.com/migslice/migslice/test/pods"
 )
@@ -76,7 +77,7 @@ func TestNodeFit(t *testing.T) {
 		"selector": {pod: pods.On("other"), want: ruledOut + "node selector or affinity"},
 		"required affinity": {
 			pod: func(pod *corev1.Pod) {
-				pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: allocation("other", nil).NodeSelector}}
+				pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: allocation([]api.AllocatedDevice{{Node: "other"}}).NodeSelector}}
 			},
 			want: ruledOut + "node selector or affinity",
 		},

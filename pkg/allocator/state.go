@@ -1,6 +1,7 @@
 package allocator
 
 import (
+	"maps"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,7 +12,8 @@ import (
 
 	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/pkg/firstfit"
-	"github.com/migslice/migslice/pkg/geometry"
+	"github.com/migslice/migslice/pkg/nodefit"
+	"github.com/migslice/migslice/pkg/quota"
 )
 
 // agenda is told which pods need a visit from a worker.
@@ -27,45 +29,90 @@ type agenda interface {
 type state struct {
 	clock  clock.PassiveClock
 	agenda agenda
+	// namespace is ours, where the plugins' pods are.
+	namespace string
 
 	slices *firstfit.Map
 	nodes  map[string]*node
 	// candidates are the nodes that exist and offer slices, in name order.
 	candidates []*node
+
 	// pods are all the pods that have not ended, with or without slices.
 	pods map[types.UID]*pod
-	// claims are those with an allocation of ours.
-	claims      map[types.UID]*allocatedClaim
-	claimsOfPod map[types.UID]sets.Set[types.UID]
+	// unbound are placed but not yet bound. repellers are on a node and have
+	// required anti-affinity.
+	unbound, repellers sets.Set[*pod]
+
+	claims map[types.NamespacedName]*resourceapi.ResourceClaim
+	// podsOfClaim has the pods that name each claim, whether or not that exists.
+	podsOfClaim multimap[types.NamespacedName, *pod]
+	classes     map[string]*resourceapi.DeviceClass
+	namespaces  map[string]*namespace
+	storage     storage
 
 	// started is false until all that existed at start-up has been seen.
 	started  bool
 	arrivals uint64
 	// waiters are the pods to place, in the order of their turn.
 	waiters []*pod
-	// roomier names the nodes that gained room since the last pass.
-	roomier sets.Set[string]
-	// nodesChanged means that every waiter must look at every node again.
-	nodesChanged bool
-	// unsettled means that a pass could do something.
-	unsettled bool
+	changes changes
 }
 
-func newState(clock clock.PassiveClock, agenda agenda) *state {
+// changes is what has happened since the last pass, and so which waiters must look again.
+type changes struct {
+	any bool
+	// nodes means that every waiter must look at every node.
+	nodes bool
+	// residents means that some pod came, went or was bound.
+	residents bool
+	// roomier names the nodes that gained room, and quotas the namespaces that did.
+	roomier, quotas sets.Set[string]
+}
+
+func noChanges() changes {
+	return changes{roomier: sets.New[string](), quotas: sets.New[string]()}
+}
+
+// multimap keeps no empty sets.
+type multimap[K, V comparable] map[K]sets.Set[V]
+
+func (m multimap[K, V]) add(key K, value V) {
+	if m[key] == nil {
+		m[key] = sets.New[V]()
+	}
+	m[key].Insert(value)
+}
+
+func (m multimap[K, V]) remove(key K, value V) {
+	if m[key].Delete(value).Len() == 0 {
+		delete(m, key)
+	}
+}
+
+func newState(clock clock.PassiveClock, agenda agenda, ourNamespace string) *state {
 	return &state{
 		clock:       clock,
 		agenda:      agenda,
+		namespace:   ourNamespace,
 		slices:      firstfit.NewMap(),
 		nodes:       map[string]*node{},
 		pods:        map[types.UID]*pod{},
-		claims:      map[types.UID]*allocatedClaim{},
-		claimsOfPod: map[types.UID]sets.Set[types.UID]{},
-		roomier:     sets.New[string](),
+		unbound:     sets.New[*pod](),
+		repellers:   sets.New[*pod](),
+		claims:      map[types.NamespacedName]*resourceapi.ResourceClaim{},
+		podsOfClaim: multimap[types.NamespacedName, *pod]{},
+		classes:     map[string]*resourceapi.DeviceClass{},
+		namespaces:  map[string]*namespace{},
+		storage:     newStorage(),
+		changes:     noChanges(),
 	}
 }
 
 // start takes over from the previous leader, once everything has been listed.
 func (s *state) start() {
+	for _, claim := range s.claims {
+		s.updateHold(claim)
+	}
 	s.started = true
 	for _, p := range s.pods {
 		s.adopt(p)
@@ -81,12 +128,19 @@ func (s *state) setPod(object *corev1.Pod) {
 	p, known := s.pods[object.UID]
 	if !known {
 		s.arrivals++
-		p = newPod(object, s.arrivals)
+		p = &pod{Pod: object, generated: api.PodClaims(object), limits: quota.OfLimits(object), arrival: s.arrivals}
 		s.pods[object.UID] = p
-		s.updateHolds(object.UID)
 	}
+	looksDifferent := !known || p.Spec.NodeName != object.Spec.NodeName || p.Generation != object.Generation || !maps.Equal(p.Labels, object.Labels)
 	p.Pod = object
+	if looksDifferent {
+		p.rules = nodefit.Of(object)
+		s.residentsChanged()
+		s.updateHolder(p)
+	}
+	s.indexClaims(p)
 	s.charge(p)
+	s.observePlugin(p, true)
 	s.review(p)
 }
 
@@ -97,77 +151,11 @@ func (s *state) removePod(object *corev1.Pod) {
 	}
 	delete(s.pods, p.UID)
 	s.dequeue(p)
+	s.observePlugin(p, false)
 	s.discharge(p)
 	s.release(p.UID)
-	s.updateHolds(p.UID)
-}
-
-// allocatedClaim is a claim as the API shows it.
-type allocatedClaim struct {
-	name   string
-	node   string
-	slices []geometry.Slice
-	// users are the pods that own or have reserved the claim.
-	users []types.UID
-}
-
-func (s *state) setClaim(object *resourceapi.ResourceClaim) {
-	// The admission policy lets nobody else write a device name, so none is bad.
-	devices, _ := api.AllocatedDevices(object)
-	if len(devices) == 0 {
-		s.removeClaim(object)
-		return
-	}
-	s.forgetUsers(object.UID)
-	claim := &allocatedClaim{name: object.Name, node: devices[0].Node, users: podsUsing(object)}
-	for _, device := range devices {
-		claim.slices = append(claim.slices, device.Slice)
-	}
-	s.claims[object.UID] = claim
-	for _, user := range claim.users {
-		if s.claimsOfPod[user] == nil {
-			s.claimsOfPod[user] = sets.New[types.UID]()
-		}
-		s.claimsOfPod[user].Insert(object.UID)
-	}
-	s.updateHold(object.UID)
-}
-
-func (s *state) removeClaim(object *resourceapi.ResourceClaim) {
-	s.forgetUsers(object.UID)
-	delete(s.claims, object.UID)
-	s.release(object.UID)
-}
-
-func (s *state) forgetUsers(claimUID types.UID) {
-	if claim := s.claims[claimUID]; claim != nil {
-		for _, user := range claim.users {
-			if s.claimsOfPod[user].Delete(claimUID).Len() == 0 {
-				delete(s.claimsOfPod, user)
-			}
-		}
-	}
-}
-
-func (s *state) updateHolds(podUID types.UID) {
-	for claimUID := range s.claimsOfPod[podUID] {
-		s.updateHold(claimUID)
-	}
-}
-
-// updateHold frees a claim's slots as soon as its pods have ended, and so without
-// waiting for kube-controller-manager to release the claim.
-func (s *state) updateHold(claimUID types.UID) {
-	claim := s.claims[claimUID]
-	inUse := len(claim.users) == 0
-	for _, user := range claim.users {
-		inUse = inUse || s.pods[user] != nil
-	}
-	if inUse {
-		s.slices.Hold(firstfit.Holder(claimUID), claim.node, claim.slices)
-	} else {
-		s.release(claimUID)
-	}
+	s.updateHolder(p)
+	s.unindexClaims(p)
 }
 
 // release drops the hold of a claim, or that of a pod's placement.
@@ -179,24 +167,13 @@ func (s *state) release(holder types.UID) {
 
 func (s *state) gainedRoom(nodeName string) {
 	if len(s.waiters) > 0 {
-		s.roomier.Insert(nodeName)
-		s.unsettled = true
+		s.changes.roomier.Insert(nodeName)
+		s.changes.any = true
 	}
 }
 
-func podsUsing(claim *resourceapi.ResourceClaim) []types.UID {
-	users := sets.New[types.UID]()
-	for _, owner := range claim.OwnerReferences {
-		if owner.APIVersion == "v1" && owner.Kind == "Pod" {
-			users.Insert(owner.UID)
-		}
+func (s *state) residentsChanged() {
+	if len(s.waiters) > 0 {
+		s.changes.residents, s.changes.any = true, true
 	}
-	for _, consumer := range claim.Status.ReservedFor {
-		if consumer.APIGroup != "" || consumer.Resource != "pods" {
-			// We cannot see this consumer end, so the claim holds until it is released.
-			return nil
-		}
-		users.Insert(consumer.UID)
-	}
-	return users.UnsortedList()
 }

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -54,6 +55,12 @@ func (a *allocator) watch(ctx context.Context, informers cache.Informers) error 
 		feedOf(a, &resourceapi.ResourceSlice{}, (*state).setResourceSlice, (*state).removeResourceSlice),
 		feedOf(a, &corev1.Pod{}, (*state).setPod, (*state).removePod),
 		feedOf(a, &resourceapi.ResourceClaim{}, (*state).setClaim, (*state).removeClaim),
+		feedOf(a, &resourceapi.DeviceClass{}, (*state).setClass, (*state).removeClass),
+		feedOf(a, &corev1.Namespace{}, (*state).setNamespace, (*state).removeNamespace),
+		feedOf(a, &corev1.ResourceQuota{}, (*state).setQuota, (*state).removeQuota),
+		feedOf(a, &corev1.PersistentVolumeClaim{}, (*state).setVolumeClaim, (*state).removeVolumeClaim),
+		feedOf(a, &corev1.PersistentVolume{}, (*state).setVolume, (*state).removeVolume),
+		feedOf(a, &storagev1.StorageClass{}, (*state).setStorageClass, (*state).removeStorageClass),
 	}
 	var synced []toolscache.DoneChecker
 	for _, f := range feeds {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 
@@ -34,18 +33,18 @@ func (a *allocator) visit(ctx context.Context, uid types.UID) error {
 		return a.takeBack(ctx, p, placed.node)
 	case p.placement != nil && !placed.committed:
 		return a.commit(ctx, p, placed)
-	case p.queued && p.obstacle != obstacle{} && !reports(p.Pod, p.obstacle):
+	case p.placement == nil && p.hasNews():
 		return a.writer.reportWaiting(ctx, p.Pod, p.obstacle)
 	}
 	return nil
 }
 
 func (a *allocator) commit(ctx context.Context, p pod, placed placement) error {
-	err := a.writer.allocateClaims(ctx, p.Pod, p.claims, placed)
+	err := a.writer.allocateClaims(ctx, p.Pod, p.demand.claims, placed)
 	if err == nil {
 		err = a.writer.handToScheduler(ctx, p.Pod, placed)
 	}
-	if refusal, refused := errors.AsType[refusedError](err); refused {
+	if refusal, refused := errors.AsType[refusedError](err); refused && placed.node != "" {
 		klog.FromContext(ctx).Info("Taking slices back", "reason", err)
 		a.withPod(p.UID, func(s *state, live *pod) { s.takeBack(live, obstacle{api.ReasonClaimRefused, refusal.Error()}) })
 		return nil
@@ -75,7 +74,7 @@ func (a *allocator) takeBack(ctx context.Context, p pod, nodeName string) error 
 	if kept, err := keptByBinding(); kept || err != nil {
 		return err
 	}
-	if err := a.writer.clearClaims(ctx, p.Pod, p.claims); err != nil {
+	if err := a.writer.clearClaims(ctx, p.Pod, p.demand.claims); err != nil {
 		return err
 	}
 	if kept, err := keptByBinding(); kept || err != nil {
@@ -83,10 +82,4 @@ func (a *allocator) takeBack(ctx context.Context, p pod, nodeName string) error 
 	}
 	a.withPod(p.UID, (*state).finishTakeBack)
 	return nil
-}
-
-// reports tells whether the pod's condition already gives the obstacle.
-func reports(object *corev1.Pod, why obstacle) bool {
-	condition := api.Condition(object, api.AllocatedCondition)
-	return condition.Reason == why.reason && condition.Message == why.message
 }

@@ -1,6 +1,7 @@
 package allocator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +19,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/migslice/migslice/pkg/api"
-	"github.com/migslice/migslice/pkg/geometry"
 )
 
 // writer carries decisions to the API. Each of its methods can be repeated after
@@ -42,12 +42,12 @@ func markRefusal(err error) error {
 }
 
 // allocateClaims gives each of a pod's claims its share of a placement.
-func (w writer) allocateClaims(ctx context.Context, pod *corev1.Pod, claims []api.PodClaim, placed placement) error {
+func (w writer) allocateClaims(ctx context.Context, pod *corev1.Pod, claims []neededClaim, placed placement) error {
 	var group errgroup.Group
-	for i, claim := range claims {
+	for i, needed := range claims {
 		group.Go(func() error {
-			if err := w.allocateClaim(ctx, pod, claim, allocation(placed.node, placed.shares[i])); err != nil {
-				return markRefusal(fmt.Errorf("ResourceClaim %s: %w", claimName(pod, claim), err))
+			if err := w.allocateClaim(ctx, pod, needed, allocation(placed.shares[i])); err != nil {
+				return markRefusal(fmt.Errorf("ResourceClaim %s: %w", needed.name, err))
 			}
 			return nil
 		})
@@ -55,42 +55,55 @@ func (w writer) allocateClaims(ctx context.Context, pod *corev1.Pod, claims []ap
 	return group.Wait()
 }
 
-func (w writer) allocateClaim(ctx context.Context, pod *corev1.Pod, podClaim api.PodClaim, wanted *resourceapi.AllocationResult) error {
+func (w writer) allocateClaim(ctx context.Context, pod *corev1.Pod, needed neededClaim, wanted *resourceapi.AllocationResult) error {
 	claims := w.client.ResourceV1().ResourceClaims(pod.Namespace)
-	claim, err := w.getOrCreateClaim(ctx, pod, podClaim)
+	claim, err := w.getOrCreateClaim(ctx, pod, needed)
 	if err != nil {
 		return err
 	}
-	if err := resourceclaim.IsForPod(pod, claim, false); err != nil {
+	if err := checkIsNeeded(claim, needed, pod); err != nil {
 		return refusedError{err}
 	}
-	if !equality.Semantic.DeepEqual(claim.Spec, podClaim.ClaimSpec()) {
-		return refusedError{fmt.Errorf("it does not ask for %d x %s", podClaim.Count, podClaim.Profile.Dotted())}
-	}
-	// With this finalizer, kube-controller-manager releases the claim when the pod ends.
+	// With this finalizer, kube-controller-manager releases the claim when its pods end.
 	if controllerutil.AddFinalizer(claim, resourceapi.Finalizer) {
 		if claim, err = claims.Update(ctx, claim, metav1.UpdateOptions{}); err != nil {
 			return err
 		}
 	}
-	if current := claim.Status.Allocation; current != nil {
-		if equality.Semantic.DeepEqual(current.Devices, wanted.Devices) {
-			return nil
-		}
-		// An allocation cannot be changed, only cleared.
-		if claim, err = w.clearClaim(ctx, claim); err != nil {
+	// An allocation cannot be changed, only cleared.
+	if current := claim.Status.Allocation; current != nil && !equality.Semantic.DeepEqual(current.Devices, wanted.Devices) {
+		if claim, err = w.leaveClaim(ctx, pod, claim); err != nil {
 			return err
 		}
+		if claim.Status.Allocation != nil {
+			return refusedError{errors.New("other pods have it with other slices")}
+		}
 	}
-	claim.Status.Allocation = wanted
-	claim.Status.ReservedFor = []resourceapi.ResourceClaimConsumerReference{{Resource: "pods", Name: pod.Name, UID: pod.UID}}
+	if resourceclaim.IsReservedForPod(pod, claim, false) {
+		return nil
+	}
+	claim.Status.Allocation = cmp.Or(claim.Status.Allocation, wanted)
+	claim.Status.ReservedFor = append(claim.Status.ReservedFor, resourceapi.ResourceClaimConsumerReference{Resource: "pods", Name: pod.Name, UID: pod.UID})
 	_, err = claims.UpdateStatus(ctx, claim, metav1.UpdateOptions{})
 	return err
 }
 
-func (w writer) getOrCreateClaim(ctx context.Context, pod *corev1.Pod, podClaim api.PodClaim) (*resourceapi.ResourceClaim, error) {
-	claims, name := w.client.ResourceV1().ResourceClaims(pod.Namespace), claimName(pod, podClaim)
-	if podClaim.FromTemplate() {
+// checkIsNeeded makes sure that the claim of that name is the one that was placed.
+func checkIsNeeded(claim *resourceapi.ResourceClaim, needed neededClaim, pod *corev1.Pod) error {
+	switch request := needed.generated; {
+	case request == nil && claim.UID != needed.uid:
+		return errors.New("it was replaced")
+	case request != nil && owningPod(claim) != pod.UID:
+		return errMadeForAnother
+	case request != nil && !equality.Semantic.DeepEqual(claim.Spec, request.ClaimSpec()):
+		return fmt.Errorf("it does not ask for %d x %s", request.Count, request.Profile.Dotted())
+	}
+	return checkUsable(claim, pod)
+}
+
+func (w writer) getOrCreateClaim(ctx context.Context, pod *corev1.Pod, needed neededClaim) (*resourceapi.ResourceClaim, error) {
+	claims, name := w.client.ResourceV1().ResourceClaims(pod.Namespace), needed.name
+	if needed.generated == nil || needed.generated.FromTemplate() {
 		return claims.Get(ctx, name, metav1.GetOptions{})
 	}
 	created, err := claims.Create(ctx, &resourceapi.ResourceClaim{
@@ -100,7 +113,7 @@ func (w writer) getOrCreateClaim(ctx context.Context, pod *corev1.Pod, podClaim 
 			Finalizers:      []string{resourceapi.Finalizer},
 			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID, Controller: new(true)}},
 		},
-		Spec: podClaim.ClaimSpec(),
+		Spec: needed.generated.ClaimSpec(),
 	}, metav1.CreateOptions{})
 	// A quota that the claim itself has filled says Forbidden, not AlreadyExists.
 	if apierrors.IsAlreadyExists(err) || apierrors.IsForbidden(err) {
@@ -112,40 +125,41 @@ func (w writer) getOrCreateClaim(ctx context.Context, pod *corev1.Pod, podClaim 
 }
 
 // clearClaims undoes allocateClaims, except that the claims stay.
-func (w writer) clearClaims(ctx context.Context, pod *corev1.Pod, claims []api.PodClaim) error {
-	for _, podClaim := range claims {
-		name := claimName(pod, podClaim)
-		if name == "" {
-			continue
-		}
-		claim, err := w.client.ResourceV1().ResourceClaims(pod.Namespace).Get(ctx, name, metav1.GetOptions{})
-		if err == nil && claim.Status.Allocation != nil && slices.Contains(podsUsing(claim), pod.UID) {
-			_, err = w.clearClaim(ctx, claim)
+func (w writer) clearClaims(ctx context.Context, pod *corev1.Pod, claims []neededClaim) error {
+	for _, needed := range claims {
+		claim, err := w.client.ResourceV1().ResourceClaims(pod.Namespace).Get(ctx, needed.name, metav1.GetOptions{})
+		if err == nil && isHeldFor(claim, pod) {
+			_, err = w.leaveClaim(ctx, pod, claim)
 		}
 		if client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("clear ResourceClaim %s: %w", name, err)
+			return fmt.Errorf("clear ResourceClaim %s: %w", needed.name, err)
 		}
 	}
 	return nil
 }
 
-func (w writer) clearClaim(ctx context.Context, claim *resourceapi.ResourceClaim) (*resourceapi.ResourceClaim, error) {
-	// The API server drops the status of devices that are no longer allocated.
-	claim.Status.Allocation, claim.Status.ReservedFor = nil, nil
+// leaveClaim drops the pod's reservation, and with the last one the allocation.
+// The API server then drops the devices' status.
+func (w writer) leaveClaim(ctx context.Context, pod *corev1.Pod, claim *resourceapi.ResourceClaim) (*resourceapi.ResourceClaim, error) {
+	status := &claim.Status
+	status.ReservedFor = slices.DeleteFunc(status.ReservedFor, func(consumer resourceapi.ResourceClaimConsumerReference) bool { return consumer.UID == pod.UID })
+	if len(status.ReservedFor) == 0 {
+		status.Allocation = nil
+	}
 	return w.client.ResourceV1().ResourceClaims(claim.Namespace).UpdateStatus(ctx, claim, metav1.UpdateOptions{})
 }
 
-func allocation(nodeName string, share []geometry.Slice) *resourceapi.AllocationResult {
+func allocation(devices []api.AllocatedDevice) *resourceapi.AllocationResult {
 	result := &resourceapi.AllocationResult{
 		NodeSelector: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
-			MatchFields: []corev1.NodeSelectorRequirement{{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{nodeName}}},
+			MatchFields: []corev1.NodeSelectorRequirement{api.NodeNamed(devices[0].Node)},
 		}}},
 		// Without a timestamp, the scheduler of 1.37 can never reserve the claim.
 		AllocationTimestamp: new(metav1.Now()),
 	}
-	for _, slice := range share {
+	for _, device := range devices {
 		result.Devices.Results = append(result.Devices.Results, resourceapi.DeviceRequestAllocationResult{
-			Request: api.RequestName, Driver: api.DriverName, Pool: nodeName, Device: api.DeviceName(slice),
+			Request: device.Request, Driver: api.DriverName, Pool: device.Node, Device: api.DeviceName(device.Slice),
 		})
 	}
 	return result

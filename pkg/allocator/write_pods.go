@@ -29,9 +29,12 @@ type statusPatch struct {
 
 // handToScheduler says on the pod where its slices are, and removes our gate.
 func (w writer) handToScheduler(ctx context.Context, pod *corev1.Pod, placed placement) error {
+	if placed.node == "" {
+		return w.ungate(ctx, pod)
+	}
 	var devices []string
-	for _, slice := range slices.Concat(placed.shares...) {
-		devices = append(devices, api.DeviceName(slice))
+	for _, device := range slices.Concat(placed.shares...) {
+		devices = append(devices, api.DeviceName(device.Slice))
 	}
 	allocated := corev1.PodCondition{
 		Status: corev1.ConditionTrue, Reason: api.ReasonAllocated, Message: placed.node + ": " + strings.Join(devices, ", "),
@@ -45,8 +48,12 @@ func (w writer) handToScheduler(ctx context.Context, pod *corev1.Pod, placed pla
 	if err := w.patchStatus(ctx, pod, allocated, &placed.node); err != nil {
 		return err
 	}
-	ungate := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{"schedulingGates":[{"$patch":"delete","name":%q}]}}`, pod.UID, api.Gate)
-	if _, err := w.client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, ungate, metav1.PatchOptions{}); err != nil {
+	return w.ungate(ctx, pod)
+}
+
+func (w writer) ungate(ctx context.Context, pod *corev1.Pod) error {
+	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{"schedulingGates":[{"$patch":"delete","name":%q}]}}`, pod.UID, api.Gate)
+	if _, err := w.client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}); err != nil {
 		return markRefusal(fmt.Errorf("remove the gate: %w", err))
 	}
 	return nil

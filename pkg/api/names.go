@@ -34,7 +34,7 @@ const (
 
 // Names that the chart gives to its objects.
 const (
-	// WebhookConfigurationName names the MutatingWebhookConfiguration.
+	// WebhookConfigurationName names the mutating and the validating configuration.
 	WebhookConfigurationName = "migslice"
 	// WebhookName names the webhook's StatefulSet and service account.
 	WebhookName = "migslice-webhook"

@@ -1,7 +1,10 @@
 package api
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // AllocatedCondition says whether a pod has its slices and, if not, why.
@@ -17,10 +20,14 @@ const (
 	ReasonNodeConstraints = "NodeConstraints"
 	// ReasonNoCapacity means that the nodes that the pod may run on have no room now.
 	ReasonNoCapacity = "NoCapacity"
+	// ReasonOverQuota means that a ResourceQuota of the namespace is used up.
+	ReasonOverQuota = "OverQuota"
+	// ReasonClaimMissing means that a claim that the pod names does not exist.
+	ReasonClaimMissing = "ClaimMissing"
 	// ReasonSchedulerVeto means that the scheduler refused the node that we chose.
 	ReasonSchedulerVeto = "SchedulerVeto"
-	// ReasonClaimRefused means that the API refused to create or allocate the pod's
-	// claims, or to remove its gate.
+	// ReasonClaimRefused means that we cannot serve one of the pod's claims, or
+	// that the API refused to allocate it or to remove the gate.
 	ReasonClaimRefused = "ClaimRefused"
 )
 
@@ -32,6 +39,16 @@ func Condition(pod *corev1.Pod, conditionType corev1.PodConditionType) corev1.Po
 		}
 	}
 	return corev1.PodCondition{}
+}
+
+// Gated reports whether the pod has our gate.
+func Gated(pod *corev1.Pod) bool {
+	return slices.Contains(pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: Gate})
+}
+
+// Served reports whether the pod shows that it has or wants slices.
+func Served(pod *corev1.Pod) bool {
+	return len(PodClaims(pod)) > 0 || Gated(pod) || Condition(pod, AllocatedCondition).Status != ""
 }
 
 // OtherGates returns the names of the pod's scheduling gates besides ours.
@@ -50,4 +67,9 @@ func OtherGates(pod *corev1.Pod) []string {
 func Ended(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed ||
 		pod.DeletionTimestamp != nil && pod.Spec.NodeName == ""
+}
+
+// NodeNamed returns the field requirement that selects one node.
+func NodeNamed(name string) corev1.NodeSelectorRequirement {
+	return corev1.NodeSelectorRequirement{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{name}}
 }

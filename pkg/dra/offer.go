@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/util/version"
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/dynamic-resource-allocation/kubeletplugin"
@@ -26,6 +27,9 @@ import (
 // rescanInterval is how soon we notice what NVML sends no event for: a driver that
 // arrives, MIG mode turned on, and slices that others make or destroy.
 const rescanInterval = 10 * time.Second
+
+// firstWithCounters is the first Kubernetes with partitionable devices on by default.
+var firstWithCounters = version.MajorMinor(1, 36)
 
 // offer is what the node offers, and why not more.
 type offer struct {
@@ -117,20 +121,25 @@ func (p *plugin) keepOffering(ctx context.Context, helper *kubeletplugin.Helper)
 		}
 		klog.FromContext(ctx).Info("Offering GPUs", "count", len(current.gpus), "notOffered", current.notes)
 		if err := p.publish(ctx, helper, current.gpus); err != nil {
-			return fmt.Errorf("publish the GPUs: %w", err)
+			klog.FromContext(ctx).Error(err, "Could not publish the GPUs; will try again")
+			continue
 		}
 		published = current
 	}
 }
 
 func (p *plugin) publish(ctx context.Context, helper *kubeletplugin.Helper, gpus []inventory.GPU) error {
+	info, err := p.client.Discovery().ServerVersion()
+	if err != nil {
+		return err
+	}
+	server, err := version.ParseGeneric(info.GitVersion)
+	if err != nil {
+		return err
+	}
 	var pool resourceslice.Pool
-	for _, gpu := range gpus {
-		devices, err := gpu.Devices()
-		if err != nil {
-			return err
-		}
-		pool.Slices = append(pool.Slices, resourceslice.Slice{Devices: devices})
+	if pool.Slices, err = inventory.Slices(gpus, server.AtLeast(firstWithCounters)); err != nil {
+		return err
 	}
 	// A pool without slices is withdrawn at once, a missing one only after 30 s.
 	return helper.PublishResources(ctx, resourceslice.DriverResources{Pools: map[string]resourceslice.Pool{p.nodeName: pool}})

@@ -43,3 +43,9 @@ func (p Profile) numbers() (compute, memory int) {
 	}
 	return compute, memory
 }
+
+// MemoryGB returns the gigabytes in the profile's name, a little more than it has.
+func (p Profile) MemoryGB() int {
+	_, memory := p.numbers()
+	return memory
+}

@@ -5,10 +5,12 @@ package inventory
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/blang/semver/v4"
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/dynamic-resource-allocation/resourceslice"
 
 	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/pkg/geometry"
@@ -46,6 +48,27 @@ type GPU struct {
 type Size struct {
 	MemoryMiB                    int64
 	Multiprocessors, CopyEngines int
+}
+
+// Slices returns the contents of a node's ResourceSlices. Counters need
+// Kubernetes 1.36, and come in slices of their own after those of the GPUs.
+func Slices(gpus []GPU, withCounters bool) ([]resourceslice.Slice, error) {
+	var all []resourceslice.Slice
+	var counterSets []resourceapi.CounterSet
+	for _, gpu := range gpus {
+		devices, err := gpu.Devices()
+		if err != nil {
+			return nil, err
+		}
+		if withCounters {
+			counterSets = append(counterSets, gpu.addCounters(devices))
+		}
+		all = append(all, resourceslice.Slice{Devices: devices})
+	}
+	for chunk := range slices.Chunk(counterSets, resourceapi.ResourceSliceMaxCounterSets) {
+		all = append(all, resourceslice.Slice{SharedCounters: chunk})
+	}
+	return all, nil
 }
 
 // Devices returns a device for each slice that the GPU can be cut into.

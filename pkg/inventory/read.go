@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"maps"
 	"slices"
 
 	resourceapi "k8s.io/api/resource/v1"
@@ -18,18 +19,22 @@ var Selector = fields.OneTermEqualSelector(resourceapi.ResourceSliceSelectorDriv
 // Pool is the ResourceSlices of one node, by name.
 type Pool map[string]*resourceapi.ResourceSlice
 
-// GPUs returns what the pool offers. As the API requires, only its latest
-// generation counts. A device that this version cannot read is not offered.
-func (p Pool) GPUs() []geometry.GPU {
-	var latest int64
+// Latest returns the slices of the pool's latest generation. As the API requires,
+// only those count.
+func (p Pool) Latest() []*resourceapi.ResourceSlice {
+	var generation int64
 	for _, slice := range p {
-		latest = max(latest, slice.Spec.Pool.Generation)
+		generation = max(generation, slice.Spec.Pool.Generation)
 	}
+	return slices.DeleteFunc(slices.Collect(maps.Values(p)), func(slice *resourceapi.ResourceSlice) bool { return slice.Spec.Pool.Generation != generation })
+}
+
+// GPUs returns what the pool offers. A device that this version cannot read is not offered.
+func (p Pool) GPUs() []geometry.GPU {
 	var gpus []geometry.GPU
-	for _, slice := range p {
+	for _, slice := range p.Latest() {
 		gpu := readGPU(slice.Spec.Devices)
-		isDuplicate := slices.ContainsFunc(gpus, func(other geometry.GPU) bool { return other.Index == gpu.Index })
-		if slice.Spec.Pool.Generation == latest && len(gpu.Shapes) > 0 && !isDuplicate {
+		if len(gpu.Shapes) > 0 && !slices.ContainsFunc(gpus, func(other geometry.GPU) bool { return other.Index == gpu.Index }) {
 			gpus = append(gpus, gpu)
 		}
 	}

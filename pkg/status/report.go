@@ -41,7 +41,9 @@ type Slice struct {
 	api.DeviceStatus
 	Namespace string `json:"namespace"`
 	Pod       string `json:"pod"`
-	Claim     string `json:"claim"`
+	// SharedWith names the other pods that use the claim.
+	SharedWith []string `json:"sharedWith,omitempty"`
+	Claim      string   `json:"claim"`
 }
 
 // Waiter is a pod that has no slices yet.
@@ -76,8 +78,12 @@ func build(claims []resourceapi.ResourceClaim, pods []corev1.Pod) (Report, error
 			if err := json.Unmarshal(device.Data.Raw, &slice.DeviceStatus); err != nil {
 				return Report{}, fmt.Errorf("read the device status of ResourceClaim %s/%s: %w", claim.Namespace, claim.Name, err)
 			}
-			if len(claim.Status.ReservedFor) > 0 {
-				slice.Pod = claim.Status.ReservedFor[0].Name
+			for i, consumer := range claim.Status.ReservedFor {
+				if i == 0 {
+					slice.Pod = consumer.Name
+				} else {
+					slice.SharedWith = append(slice.SharedWith, consumer.Name)
+				}
 			}
 			report.Slices = append(report.Slices, slice)
 		}
@@ -87,7 +93,7 @@ func build(claims []resourceapi.ResourceClaim, pods []corev1.Pod) (Report, error
 	})
 	for _, pod := range pods {
 		allocated := api.Condition(&pod, api.AllocatedCondition)
-		if len(api.PodClaims(&pod)) > 0 && !api.Ended(&pod) && allocated.Status != corev1.ConditionTrue {
+		if api.Served(&pod) && !api.Ended(&pod) && allocated.Status != corev1.ConditionTrue {
 			reason, message := whyWaiting(allocated, api.OtherGates(&pod))
 			report.Waiting = append(report.Waiting, Waiter{Namespace: pod.Namespace, Pod: pod.Name, Reason: reason, Message: message})
 		}

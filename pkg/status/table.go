@@ -22,7 +22,8 @@ func (r Report) WriteTable(out io.Writer) error {
 		if slice.Size > 1 {
 			slots += "-" + strconv.Itoa(slice.Start+slice.Size-1)
 		}
-		rows = append(rows, []string{slice.Node, strconv.Itoa(slice.GPU), string(slice.Profile), slots, slice.Namespace, slice.Pod})
+		rows = append(rows, []string{slice.Node, strconv.Itoa(slice.GPU), string(slice.Profile), slots, slice.Namespace,
+			strings.Join(append([]string{slice.Pod}, slice.SharedWith...), ",")})
 	}
 	if len(r.Waiting) > 0 {
 		rows = append(rows, nil, []string{"NAMESPACE", "WAITING", "REASON", "MESSAGE"})

@@ -101,7 +101,7 @@ func (u Uninstaller) podsToDelete(ctx context.Context) ([]corev1.Pod, error) {
 	if err != nil {
 		return nil, fmt.Errorf("list pods: %w", err)
 	}
-	pods := slices.DeleteFunc(all.Items, func(pod corev1.Pod) bool { return len(api.PodClaims(&pod)) == 0 || api.Ended(&pod) })
+	pods := slices.DeleteFunc(all.Items, func(pod corev1.Pod) bool { return !api.Served(&pod) || api.Ended(&pod) })
 	if len(pods) > 0 && !u.DeletePods {
 		return nil, fmt.Errorf("slices are held or awaited by %s; let them finish, or pass --delete-pods", some(podNames(pods)))
 	}
@@ -109,7 +109,11 @@ func (u Uninstaller) podsToDelete(ctx context.Context) ([]corev1.Pod, error) {
 }
 
 func (u Uninstaller) removeWebhook(ctx context.Context) ([]string, error) {
-	return nil, gone(u.Client.AdmissionregistrationV1().MutatingWebhookConfigurations().Delete(ctx, api.WebhookConfigurationName, metav1.DeleteOptions{}))
+	admission := u.Client.AdmissionregistrationV1()
+	return nil, errors.Join(
+		gone(admission.MutatingWebhookConfigurations().Delete(ctx, api.WebhookConfigurationName, metav1.DeleteOptions{})),
+		gone(admission.ValidatingWebhookConfigurations().Delete(ctx, api.WebhookConfigurationName, metav1.DeleteOptions{})),
+	)
 }
 
 // drain ends when the kubelets, through the plugins, have destroyed all slices.
@@ -130,13 +134,15 @@ func (u Uninstaller) drain(ctx context.Context) ([]string, error) {
 			return nil, err
 		}
 	}
-	claims, err := u.Client.ResourceV1().ResourceClaims(metav1.NamespaceAll).List(ctx, managed)
+	claims, err := u.Client.ResourceV1().ResourceClaims(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("list ResourceClaims: %w", err)
 	}
 	pending := podNames(pods)
 	for _, claim := range claims.Items {
-		pending = append(pending, "ResourceClaim "+claim.Namespace+"/"+claim.Name)
+		if devices, _ := api.AllocatedDevices(&claim); len(devices) > 0 || claim.Labels[api.ManagedLabel] == "true" {
+			pending = append(pending, "ResourceClaim "+claim.Namespace+"/"+claim.Name)
+		}
 	}
 	return pending, nil
 }

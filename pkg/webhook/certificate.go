@@ -51,7 +51,7 @@ func (s servingCertificate) current() (*tls.Certificate, error) {
 }
 
 // issueCertificate keeps a valid certificate in the Secret, and its CA in the
-// webhook configuration. Every replica may do so.
+// webhook configurations. Every replica may do so.
 func issueCertificate(mgr manager.Manager, namespace string) error {
 	return rotator.AddRotator(mgr, &rotator.CertRotator{
 		SecretKey:      types.NamespacedName{Namespace: namespace, Name: SecretName},
@@ -59,8 +59,11 @@ func issueCertificate(mgr manager.Manager, namespace string) error {
 		CAName:         "migslice-ca",
 		CAOrganization: "migslice",
 		// Each replica has a Service of its own.
-		DNSName:  "*." + namespace + ".svc",
-		Webhooks: []rotator.WebhookInfo{{Name: api.WebhookConfigurationName, Type: rotator.Mutating}},
-		IsReady:  make(chan struct{}),
+		DNSName: "*." + namespace + ".svc",
+		Webhooks: []rotator.WebhookInfo{
+			{Name: api.WebhookConfigurationName, Type: rotator.Mutating},
+			{Name: api.WebhookConfigurationName, Type: rotator.Validating},
+		},
+		IsReady: make(chan struct{}),
 	})
 }

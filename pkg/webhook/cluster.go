@@ -14,6 +14,7 @@ import (
 	resourceinformers "k8s.io/client-go/informers/resource/v1"
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
+	resourcelisters "k8s.io/client-go/listers/resource/v1"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/migslice/migslice/pkg/api"
@@ -32,8 +33,8 @@ const (
 
 // watchedCluster is a [cluster] fed by informers.
 type watchedCluster struct {
-	client                            kubernetes.Interface
-	resourceSlices, nodes, namespaces cache.SharedIndexInformer
+	client                                     kubernetes.Interface
+	resourceSlices, nodes, namespaces, classes cache.SharedIndexInformer
 }
 
 func watchCluster(client kubernetes.Interface) (*watchedCluster, error) {
@@ -46,6 +47,7 @@ func watchCluster(client kubernetes.Interface) (*watchedCluster, error) {
 			}),
 		}, func(options *metav1.ListOptions) { options.FieldSelector = inventory.Selector.String() }),
 		nodes:      coreinformers.NewNodeInformer(client, 0, cache.Indexers{byStaticResource: indexStaticResources}),
+		classes:    resourceinformers.NewDeviceClassInformer(client, 0, nil),
 		namespaces: coreinformers.NewNamespaceInformer(client, 0, nil),
 	}
 	return c, errors.Join(c.resourceSlices.SetTransform(trim), c.nodes.SetTransform(trim))
@@ -103,6 +105,12 @@ func (c *watchedCluster) namespaceLabels(ctx context.Context, name string) (labe
 		return nil, err
 	}
 	return namespace.Labels, nil
+}
+
+// class is a [claimspec.Classes].
+func (c *watchedCluster) class(name string) *resourceapi.DeviceClass {
+	class, _ := resourcelisters.NewDeviceClassLister(c.classes.GetIndexer()).Get(name)
+	return class
 }
 
 func nodeResourceKey(node string, resource corev1.ResourceName) string {

@@ -20,6 +20,7 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	resourceclient "k8s.io/client-go/kubernetes/typed/resource/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -37,6 +38,8 @@ type cluster interface {
 	// needsStaticMIG reports whether only statically partitioned nodes can run the pod.
 	needsStaticMIG(pod *corev1.Pod) bool
 	namespaceLabels(ctx context.Context, name string) (labels.Set, error)
+	// checkQuota refuses a pod whose unconverted limits exceed a ResourceQuota.
+	checkQuota(ctx context.Context, namespace string, pod *corev1.Pod) error
 }
 
 // podHandler admits the creation and update of pods.
@@ -61,6 +64,7 @@ func (h *podHandler) Handle(ctx context.Context, request admission.Request) admi
 			return admission.Errored(http.StatusBadRequest, fmt.Errorf("decode the stored pod: %w", err))
 		}
 		stripAgain(changed, old)
+		pinAgain(changed, old)
 		return patch(pod, changed)
 	}
 
@@ -69,11 +73,13 @@ func (h *podHandler) Handle(ctx context.Context, request admission.Request) admi
 		return admission.Errored(http.StatusBadRequest, err)
 	}
 	if !convert {
+		if err := h.cluster.checkQuota(ctx, request.Namespace, changed); err != nil {
+			return admission.Denied(err.Error())
+		}
 		return patch(pod, changed)
 	}
 	if errs := rewrite(changed, rand.String(nonceLength)); len(errs) > 0 {
-		status := apierrors.NewInvalid(schema.GroupKind{Kind: "Pod"}, cmp.Or(pod.Name, pod.GenerateName), errs).Status()
-		return admission.Response{AdmissionResponse: admissionv1.AdmissionResponse{Result: &status}}
+		return invalid(request, pod.ObjectMeta, errs)
 	}
 	warnings := sets.New[string]()
 	offered := h.cluster.profiles()
@@ -141,4 +147,11 @@ func patch(original, changed *corev1.Pod) admission.Response {
 		return admission.Errored(http.StatusInternalServerError, err)
 	}
 	return admission.PatchResponseFromRaw(before, after)
+}
+
+// invalid refuses an object as the API server's own validation would.
+func invalid(request admission.Request, object metav1.ObjectMeta, errs field.ErrorList) admission.Response {
+	kind := schema.GroupKind{Group: request.Kind.Group, Kind: request.Kind.Kind}
+	status := apierrors.NewInvalid(kind, cmp.Or(object.Name, object.GenerateName), errs).Status()
+	return admission.Response{AdmissionResponse: admissionv1.AdmissionResponse{Result: &status}}
 }

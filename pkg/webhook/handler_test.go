@@ -28,6 +28,10 @@ type plainCluster struct{}
 func (plainCluster) profiles() []geometry.Profile    { return []geometry.Profile{small} }
 func (plainCluster) needsStaticMIG(*corev1.Pod) bool { return false }
 
+func (plainCluster) checkQuota(context.Context, string, *corev1.Pod) error {
+	return nil
+}
+
 func (plainCluster) namespaceLabels(context.Context, string) (labels.Set, error) {
 	return nil, nil
 }

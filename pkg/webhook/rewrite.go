@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
@@ -86,24 +85,7 @@ func addClaim(pod *corev1.Pod, request api.Request, unique string) string {
 
 func addGate(pod *corev1.Pod) {
 	pod.Spec.SchedulingGates = append(pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: api.Gate})
-	// A gated pod may not name its node.
 	if pod.Spec.NodeName != "" {
-		requireNode(&pod.Spec, pod.Spec.NodeName)
-		pod.Spec.NodeName = ""
-	}
-}
-
-// requireNode narrows the pod's required node affinity to one node.
-func requireNode(spec *corev1.PodSpec, nodeName string) {
-	spec.Affinity = cmp.Or(spec.Affinity, &corev1.Affinity{})
-	spec.Affinity.NodeAffinity = cmp.Or(spec.Affinity.NodeAffinity, &corev1.NodeAffinity{})
-	affinity := spec.Affinity.NodeAffinity
-	affinity.RequiredDuringSchedulingIgnoredDuringExecution = cmp.Or(affinity.RequiredDuringSchedulingIgnoredDuringExecution,
-		&corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{}}})
-	terms := affinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
-	for i := range terms {
-		terms[i].MatchFields = append(terms[i].MatchFields, corev1.NodeSelectorRequirement{
-			Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{nodeName},
-		})
+		pin(&pod.Spec)
 	}
 }

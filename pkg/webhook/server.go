@@ -15,10 +15,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 )
 
-// mutatePodsPath is the path that the chart names.
-const mutatePodsPath = "/mutate-pods"
+// The paths that the chart names.
+const (
+	mutatePodsPath     = "/mutate-pods"
+	gatePodsPath       = "/gate-pods"
+	validateClaimsPath = "/validate-claims"
+)
 
 // Config says how the webhook runs.
 type Config struct {
@@ -45,7 +50,7 @@ func Run(ctx context.Context, restConfig *rest.Config, config Config) error {
 		return fmt.Errorf("watch the cluster: %w", err)
 	}
 	certificate := watchCertificate(client, config.Namespace)
-	informers := []cache.SharedIndexInformer{cluster.resourceSlices, cluster.nodes, cluster.namespaces, certificate.informer}
+	informers := []cache.SharedIndexInformer{cluster.resourceSlices, cluster.nodes, cluster.namespaces, cluster.classes, certificate.informer}
 
 	// No connection succeeds, and so no pod is judged, on a partial view.
 	certificateOnceReady := func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
@@ -69,6 +74,9 @@ func Run(ctx context.Context, restConfig *rest.Config, config Config) error {
 	mgr.GetWebhookServer().Register(mutatePodsPath, &webhook.Admission{
 		Handler: &podHandler{templates: client.ResourceV1(), cluster: cluster, optIn: config.OptIn},
 	})
+	claims := claimHandlers{client: client.ResourceV1(), classes: cluster.class}
+	mgr.GetWebhookServer().Register(gatePodsPath, &webhook.Admission{Handler: admission.HandlerFunc(claims.gatePod)})
+	mgr.GetWebhookServer().Register(validateClaimsPath, &webhook.Admission{Handler: admission.HandlerFunc(claims.validate)})
 	ready := func(*http.Request) error {
 		_, err := certificateOnceReady(nil)
 		return err

@@ -65,6 +65,7 @@ func (c *Cluster) startControlPlane(ctx context.Context) (err error) {
 		"--bind-address", c.address, "--advertise-address", c.address, "--secure-port", apiServerPort, "--endpoint-reconciler-type", "none",
 		"--tls-cert-file", c.tls.certFile(), "--tls-private-key-file", c.tls.keyFile(),
 		"--token-auth-file", c.statePath("tokens.csv"), "--authorization-mode", "Node,RBAC",
+		"--enable-admission-plugins", "ExtendedResourceToleration",
 		"--service-account-key-file", c.tls.keyFile(), "--service-account-signing-key-file", c.tls.keyFile(),
 		"--service-account-issuer", "https://kubernetes.default.svc", "--service-cluster-ip-range", "10.96.0.0/16", "--allow-privileged",
 	); err != nil {

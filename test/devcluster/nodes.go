@@ -1,15 +1,14 @@
 package devcluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
-	"slices"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/migslice/migslice/pkg/api"
@@ -65,13 +64,18 @@ func (c *Cluster) nodesReady(ctx context.Context) error {
 			return fmt.Errorf("%s has the taint %s", node.Name, node.Spec.Taints[0].Key)
 		}
 	}
-	published := &metav1.PartialObjectMetadataList{}
-	published.SetGroupVersionKind(resourceapi.SchemeGroupVersion.WithKind("ResourceSliceList"))
-	if err := c.Client.List(ctx, published); err != nil {
+	var published resourceapi.ResourceSliceList
+	if err := c.Client.List(ctx, &published); err != nil {
 		return err
 	}
-	if want := len(slices.Concat(c.models...)); len(published.Items) != want {
-		return fmt.Errorf("%d of %d GPUs are published", len(published.Items), want)
+	missing := map[string]int64{}
+	for _, slice := range published.Items {
+		missing[slice.Spec.Pool.Name] = cmp.Or(missing[slice.Spec.Pool.Name], slice.Spec.Pool.ResourceSliceCount) - 1
+	}
+	for name := range c.Machines {
+		if count, begun := missing[name]; !begun || count != 0 {
+			return fmt.Errorf("%s has not published all its GPUs", name)
+		}
 	}
 	return c.Client.Get(ctx, client.ObjectKey{Name: api.AnyProfileClass}, &resourceapi.DeviceClass{})
 }

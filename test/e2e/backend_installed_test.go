@@ -147,7 +147,9 @@ func (c cluster) offeredProducts() (products []string) {
 	var published resourceapi.ResourceSliceList
 	check.NoError(c.t, c.Client.List(c.ctx, &published, client.MatchingFields{"spec.driver": "gpu.migslice.dev"}))
 	for _, slice := range published.Items {
-		products = append(products, *slice.Spec.Devices[0].Attributes["gpu.nvidia.com/productName"].StringValue)
+		if devices := slice.Spec.Devices; len(devices) > 0 {
+			products = append(products, *devices[0].Attributes["gpu.nvidia.com/productName"].StringValue)
+		}
 	}
 	slices.Sort(products)
 	return products

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"slices"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -73,7 +74,7 @@ func TestBesideStaticMIG(t *testing.T) {
 	offered := func() int {
 		var published resourceapi.ResourceSliceList
 		check.NoError(t, c.Client.List(c.ctx, &published, client.MatchingFields{"spec.nodeName": "node-1"}))
-		return len(published.Items)
+		return len(slices.DeleteFunc(published.Items, func(slice resourceapi.ResourceSlice) bool { return len(slice.Spec.Devices) == 0 }))
 	}
 	onlyThere := pods.New("only-there", pods.Slices("1g.6gb", 1))
 

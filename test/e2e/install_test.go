@@ -72,6 +72,25 @@ func TestInstall(t *testing.T) {
 		c.clear()
 	})
 
+	c.run("kubectl debug --copy-to gets a slice of its own", func(c cluster) {
+		c.create(pods.New("p", oneSlot))
+		c.await(states{"p": "Running"})
+		c.kubectl("debug", "p", "--copy-to=copy", "--image="+pods.Image, "--container=debug", "--profile=general", "--", "sleep", "3600")
+		c.await(states{"copy": "Running"})
+		check.Equal(c.t, "layout", layout{"node-0/0 1g.5gb@0": "p", "node-0/0 1g.5gb@1": "copy"}, c.layout())
+		c.clear()
+	})
+
+	c.run("a node whose plugin is gone gets nothing new", func(c cluster) {
+		c.kubectl("patch", "daemonset", "-n", namespace, api.PluginName, "-p", `{"spec":{"template":{"spec":{"nodeSelector":{"absent":"true"}}}}}`)
+		eventually(c, "the plugin's end", 0, func() int { return len(c.programs("kubelet-plugin")) })
+		c.create(pods.New("p", oneSlot))
+		c.await(states{"p": api.ReasonNodeConstraints})
+		c.kubectl("patch", "daemonset", "-n", namespace, api.PluginName, "-p", `{"spec":{"template":{"spec":{"nodeSelector":{"absent":null}}}}}`)
+		c.await(states{"p": "Running"})
+		c.clear()
+	})
+
 	c.run("without a driver the plugin says so and idles", func(c cluster) {
 		c.upgrade("--set-json", "emulatedGPUs=[]", "--set", "driver.root=/run/nvidia/driver")
 		eventually(c, "the withdrawal of the GPUs", nil, c.offeredProducts)

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -30,6 +31,18 @@ func (c cluster) waitsFor(pod, reason, message string) {
 	c.t.Helper()
 	c.await(states{pod: reason})
 	check.Contains(c.t, api.Condition(c.pod(pod), api.AllocatedCondition).Message, message)
+}
+
+// otherDriver publishes one device on a node, with the class and the claim "nic".
+func (c cluster) otherDriver(node string) {
+	c.t.Helper()
+	c.create(
+		&resourceapi.ResourceSlice{ObjectMeta: metav1.ObjectMeta{Name: "nic"}, Spec: resourceapi.ResourceSliceSpec{
+			Driver: "nic.example.com", NodeName: &node, Pool: resourceapi.ResourcePool{Name: node, ResourceSliceCount: 1}, Devices: []resourceapi.Device{{Name: "nic"}},
+		}},
+		deviceClass("nic", `device.driver == "nic.example.com"`),
+		pods.Claim("nic", "requests: [{name: nic, exactly: {deviceClassName: nic}}]"),
+	)
 }
 
 func TestNodeChoice(t *testing.T) {
@@ -84,14 +97,21 @@ func TestNodeChoice(t *testing.T) {
 	})
 
 	c.run("a pod that the scheduler vetoes runs elsewhere", func(c cluster) {
-		port := func(pod *corev1.Pod) {
-			pod.Spec.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: 80, HostPort: 8080}}
-		}
-		c.create(pods.New("listener", port, pods.On("node-0")))
-		c.await(states{"listener": "Running"})
-		c.create(pods.New("vetoed", port, oneSlot))
+		// We leave another driver's claims to the scheduler, and this one is on node-1.
+		c.otherDriver("node-1")
+		c.create(pods.New("vetoed", oneSlot, pods.Using("nic")))
 		c.runsOn("vetoed", "node-1")
 		check.Equal(c.t, "layout", layout{"node-1/0 1g.5gb@0": "vetoed"}, c.layout())
+		c.kubectl("delete", "resourceclaim", "nic", "--wait=false")
+		c.clear()
+	})
+
+	c.run("a pod that every node vetoes holds no slice", func(c cluster) {
+		c.create(pods.Claim("nic", "requests: [{name: nic, exactly: {deviceClassName: nic, count: 2}}]"), pods.New("hopeless", pods.Slices("7g.40gb", 1), pods.Using("nic")))
+		c.await(states{"hopeless": api.ReasonSchedulerVeto})
+		c.create(pods.New("other", pods.Slices("7g.40gb", 1), pods.On("node-0")), pods.New("another", pods.Slices("7g.40gb", 1), pods.On("node-1")))
+		c.await(states{"other": "Running", "another": "Running", "hopeless": api.ReasonNoCapacity})
+		c.kubectl("delete", "resourceclaim", "nic", "--wait=false")
 		c.clear()
 	})
 

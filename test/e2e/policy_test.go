@@ -48,6 +48,7 @@ func TestOneWriter(t *testing.T) {
 		for _, attempt := range []struct{ user, subresource, patch, message string }{
 			{"editor", "", `{"metadata":{"finalizers":null}}`, "keeps its finalizer and its owner"},
 			{"editor", "", `{"metadata":{"ownerReferences":null}}`, "keeps its finalizer and its owner"},
+			{"editor", "", `{"metadata":{"ownerReferences":[{"apiVersion":"v1","kind":"Pod","name":"x","uid":"x","controller":true}]}}`, "keeps its finalizer and its owner"},
 			{"other-driver", "status", `{"status":{"allocation":null,"reservedFor":null,"devices":null}}`, "only the control plane"},
 			{"other-driver", "status", `{"status":{"reservedFor":null}}`, "only the control plane"},
 		} {
@@ -61,16 +62,23 @@ func TestOneWriter(t *testing.T) {
 		// A claim from a template has a name that the webhook leaves alone.
 		c.create(pods.New("templated", pods.Slices("1g.5gb", 1), pods.Label("kueue.x-k8s.io/managed", "true")))
 		c.await(states{"templated": "Running"})
-		using := func(claim *string) pods.Option {
-			return func(pod *corev1.Pod) {
-				pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimName: claim}}
-			}
-		}
-		c.create(pods.New("borrower", using(c.pod("templated").Status.ResourceClaimStatuses[0].ResourceClaimName)))
+		// With its gate on, the allocator refuses the borrower; with it off, the policy does too.
+		borrowed := *c.pod("templated").Status.ResourceClaimStatuses[0].ResourceClaimName
+		c.create(pods.New("borrower", pods.Using(borrowed)))
+		c.waitsFor("borrower", api.ReasonClaimRefused, "it was made for another pod")
+		c.kubectl("patch", "pod", "borrower", "--as", "editor", "--type=merge", "-p", `{"spec":{"schedulingGates":null}}`)
 		eventually(c, "the scheduler's failure", true, func() bool {
 			return strings.Contains(api.Condition(c.pod("borrower"), corev1.PodScheduled).Message, "can be reserved only for that pod")
 		})
+		c.create(pods.New("bound-borrower", pods.Using(borrowed), pods.Spec("nodeName: node-0")))
+		eventually(c, "the kubelet's refusal", true, func() bool { return strings.Contains(c.pod("bound-borrower").Status.Message, "not allowed to use") })
 		check.Equal(c.t, "layout", layout{"node-0/0 1g.5gb@0": "owner", "node-0/0 1g.5gb@1": "templated"}, c.layout())
+	})
+
+	c.run("a template with our name says what it is charged for", func(c cluster) {
+		template := api.Request{Profile: "1g.5gb", Count: 1}.Template("default")
+		template.Name = api.Request{Profile: "7g.40gb", Count: 1}.TemplateName()
+		check.Error(c.t, c.Client.Create(c.ctx, template), "must ask for that many slices of that profile")
 	})
 
 	c.run("a plugin writes only for its own node", func(c cluster) {

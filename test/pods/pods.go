@@ -3,8 +3,10 @@ package pods
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
 
 	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/pkg/geometry"
@@ -91,4 +93,53 @@ func Gate(name string) Option {
 // On selects a node by its host name.
 func On(node string) Option {
 	return func(pod *corev1.Pod) { pod.Spec.NodeSelector = map[string]string{corev1.LabelHostname: node} }
+}
+
+// Using has a container use a ResourceClaim.
+func Using(claim string) Option {
+	return using(corev1.PodResourceClaim{Name: "gpu", ResourceClaimName: &claim})
+}
+
+// UsingTemplate has a container use a claim from a ResourceClaimTemplate.
+func UsingTemplate(template string) Option {
+	return using(corev1.PodResourceClaim{Name: "gpu", ResourceClaimTemplateName: &template})
+}
+
+func using(entry corev1.PodResourceClaim) Option {
+	return func(pod *corev1.Pod) {
+		pod.Spec.ResourceClaims = append(pod.Spec.ResourceClaims, entry)
+		last(pod).Resources.Claims = append(last(pod).Resources.Claims, corev1.ResourceClaim{Name: entry.Name})
+	}
+}
+
+// Spec sets the fields of the pod's spec that a piece of YAML has.
+func Spec(fields string) Option {
+	return func(pod *corev1.Pod) {
+		if err := yaml.UnmarshalStrict([]byte(fields), &pod.Spec); err != nil {
+			panic(err)
+		}
+	}
+}
+
+// Claim returns a ResourceClaim in the default namespace, given the YAML of its
+// spec.devices. It has the API server's defaults.
+func Claim(name, devices string) *resourceapi.ResourceClaim {
+	claim := &resourceapi.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name}}
+	if err := yaml.UnmarshalStrict([]byte(devices), &claim.Spec.Devices); err != nil {
+		panic(err)
+	}
+	setDefaults := func(mode *resourceapi.DeviceAllocationMode, count *int64) {
+		if *mode == "" {
+			*mode, *count = resourceapi.DeviceAllocationModeExactCount, max(*count, 1)
+		}
+	}
+	for _, request := range claim.Spec.Devices.Requests {
+		if request.Exactly != nil {
+			setDefaults(&request.Exactly.AllocationMode, &request.Exactly.Count)
+		}
+		for i := range request.FirstAvailable {
+			setDefaults(&request.FirstAvailable[i].AllocationMode, &request.FirstAvailable[i].Count)
+		}
+	}
+	return claim
 }

@@ -36,6 +36,7 @@ type Kubelet struct {
 	client kubernetes.Interface
 	lease  *coordinationv1.Lease
 	plugin plugin
+	users  claimUsers
 }
 
 // Register creates the Node, and the directory in which a plugin announces itself.

@@ -47,8 +47,8 @@ func (w *podWorker) run(ctx, wanted context.Context) {
 		case <-wanted.Done():
 		}
 	}
-	if len(w.claims) > 0 {
-		w.persist(ctx, func() error { return w.plugin.unprepare(ctx, w.claims) })
+	if unused := w.users.leave(w.pod.UID, w.claims); len(unused) > 0 {
+		w.persist(ctx, func() error { return w.plugin.unprepare(ctx, unused) })
 	}
 	w.persist(ctx, func() error { return w.report(ctx, outcome, "") })
 
@@ -91,6 +91,7 @@ func (w *podWorker) prepare(ctx context.Context) error {
 		return nil
 	}
 	w.claims = claims
+	w.users.join(w.pod.UID, claims)
 	devices, err := w.plugin.prepare(ctx, claims)
 	if err != nil {
 		return err

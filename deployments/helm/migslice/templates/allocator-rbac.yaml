@@ -7,7 +7,10 @@ metadata:
   labels: {{- include "migslice.labels" . | nindent 4 }}
 rules:
 - apiGroups: [""]
-  resources: [nodes]
+  resources: [nodes, namespaces, resourcequotas, persistentvolumes, persistentvolumeclaims]
+  verbs: [list, watch]
+- apiGroups: [storage.k8s.io]
+  resources: [storageclasses]
   verbs: [list, watch]
 - apiGroups: [""]
   resources: [pods]

@@ -22,8 +22,11 @@ spec:
     expression: authorizer.group('').resource('pods').subresource('status').check('patch').allowed()
   - name: cleared
     expression: "!object.?status.?allocation.hasValue()"
+  # The pod that the claim was made for, if any: before and after the update.
   - name: owningPods
-    expression: oldObject.metadata.?ownerReferences.orValue([]).filter(owner, owner.kind == 'Pod').map(owner, owner.uid)
+    expression: |-
+      [oldObject, object].map(claim, claim.metadata.?ownerReferences.orValue([]).filter(owner,
+        owner.apiVersion == 'v1' && owner.kind == 'Pod' && owner.?controller.orValue(false)).map(owner, owner.uid))
   - name: reservations
     expression: object.?status.?reservedFor.orValue([]).map(consumer, consumer.uid)
   validations:
@@ -39,11 +42,11 @@ spec:
   - expression: |-
       oldObject.metadata.?finalizers.orValue([]).all(name,
           name != 'resource.kubernetes.io/delete-protection' || name in object.metadata.?finalizers.orValue([]))
-        && variables.owningPods.all(uid, object.metadata.?ownerReferences.orValue([]).exists(owner, owner.uid == uid && owner.kind == 'Pod'))
+        && variables.owningPods[0] == variables.owningPods[1]
         || variables.controlPlane
     reason: Forbidden
     message: a claim that has a MIG slice keeps its finalizer and its owner until its pod ends
-  - expression: size(variables.owningPods) == 0 || variables.reservations.all(uid, uid == variables.owningPods[0])
+  - expression: variables.owningPods[0].all(owner, variables.reservations.all(uid, uid == owner))
     reason: Forbidden
     message: a claim that was made for a pod can be reserved only for that pod
 ---

@@ -13,7 +13,7 @@
 - name: {{ .name }}.migslice.dev
   admissionReviewVersions: [v1]
   clientConfig:
-    service: {name: {{ .service }}, namespace: {{ $.Release.Namespace | quote }}, path: /mutate-pods}
+    service: {name: {{ .service }}, namespace: {{ $.Release.Namespace | quote }}, path: {{ .path | default "/mutate-pods" }}}
   failurePolicy: {{ .failurePolicy }}
   reinvocationPolicy: IfNeeded
   sideEffects: NoneOnDryRun
@@ -56,3 +56,30 @@ webhooks:
     {{- else }}
     - {key: migslice.dev/convert, operator: NotIn, values: ["false"]}
     {{- end }}
+# A pod with claims of its own only gets the gate, and is served without it too.
+{{- include "migslice.webhook" (dict "root" $ "name" "claims" "service" "migslice-webhook" "path" "/gate-pods" "failurePolicy" "Ignore" "condition" (printf "request.operation == 'CREATE' && has(object.spec.resourceClaims) && !has(object.spec.nodeName) && !%s" $gate)) }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: migslice
+  labels: {{- include "migslice.labels" . | nindent 4 }}
+  {{- if eq .Values.webhook.certificate.issuer "cert-manager" }}
+  annotations:
+    cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/migslice-webhook
+  {{- end }}
+webhooks:
+# Other drivers' claims must not depend on us, so this fails open. The allocator
+# refuses what slips through.
+- name: claims.migslice.dev
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service: {name: migslice-webhook, namespace: {{ .Release.Namespace | quote }}, path: /validate-claims}
+  failurePolicy: Ignore
+  sideEffects: None
+  timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
+  rules:
+  - {apiGroups: [resource.k8s.io], apiVersions: [v1], operations: [CREATE], resources: [resourceclaims, resourceclaimtemplates]}
+  objectSelector:
+    matchExpressions:
+    - {key: migslice.dev/managed, operator: DoesNotExist}

@@ -1,0 +1,133 @@
+package allocator
+
+import (
+	"iter"
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	resourcehelper "k8s.io/component-helpers/resource"
+
+	"github.com/migslice/migslice/pkg/nodefit"
+)
+
+// amounts counts resources as the scheduler does: CPU in thousandths.
+type amounts map[corev1.ResourceName]int64
+
+func amountsOf(list corev1.ResourceList) amounts {
+	result := amounts{}
+	for name, quantity := range list {
+		if name == corev1.ResourceCPU {
+			result[name] = quantity.MilliValue()
+		} else {
+			result[name] = quantity.Value()
+		}
+	}
+	return result
+}
+
+// charge makes a pod a resident of the node that it is bound or headed to.
+func (s *state) charge(p *pod) {
+	nodeName := p.Spec.NodeName
+	if nodeName != "" {
+		s.unbound.Delete(p)
+	} else if p.placement != nil {
+		nodeName = p.placement.node
+	}
+	requests := amountsOf(resourcehelper.PodRequests(p.Pod, resourcehelper.PodResourcesOptions{UseStatusResources: true}))
+	requests[corev1.ResourcePods] = 1
+	if nodeName == p.chargedTo && maps.Equal(requests, p.requests) {
+		return
+	}
+	s.discharge(p)
+	if p.chargedTo, p.requests = nodeName, requests; nodeName == "" {
+		return
+	}
+	n := s.node(nodeName)
+	n.residents.Insert(p)
+	for name, amount := range requests {
+		n.requested[name] += amount
+	}
+	if p.Spec.NodeName == "" {
+		s.unbound.Insert(p)
+	}
+	if p.rules.Repels() {
+		s.repellers.Insert(p)
+	}
+}
+
+func (s *state) discharge(p *pod) {
+	if p.chargedTo == "" {
+		return
+	}
+	n := s.node(p.chargedTo)
+	for name, amount := range p.requests {
+		n.requested[name] -= amount
+	}
+	n.residents.Delete(p)
+	s.unbound.Delete(p)
+	s.repellers.Delete(p)
+	p.chargedTo = ""
+	s.gainedRoom(n.name)
+	s.residentsChanged()
+	s.forgetIfEmpty(n)
+}
+
+// lacks says what the node has too little of for a pod: the first resource by
+// name, or a host port.
+func (n *node) lacks(p *pod) string {
+	var lacking corev1.ResourceName
+	for name, amount := range p.requests {
+		if amount > 0 && amount > n.allocatable[name]-n.requested[name] && (lacking == "" || name < lacking) {
+			lacking = name
+		}
+	}
+	if lacking == "" && p.rules.UsesHostPorts() {
+		for resident := range n.residents {
+			if p.rules.ClashesWith(resident.rules) {
+				return "host ports"
+			}
+		}
+	}
+	return string(lacking)
+}
+
+// clusterView shows a state as a [nodefit.Cluster].
+type clusterView struct {
+	*state
+}
+
+func (v clusterView) Nodes() iter.Seq[*corev1.Node] {
+	return func(yield func(*corev1.Node) bool) {
+		for _, n := range v.nodes {
+			if n.object != nil && !yield(n.object) {
+				return
+			}
+		}
+	}
+}
+
+func (v clusterView) Residents() iter.Seq2[*nodefit.Rules, *corev1.Node] {
+	return v.withNodes(maps.Values(v.pods))
+}
+
+func (v clusterView) Repellers() iter.Seq2[*nodefit.Rules, *corev1.Node] {
+	return v.withNodes(maps.Keys(v.repellers))
+}
+
+func (v clusterView) withNodes(pods iter.Seq[*pod]) iter.Seq2[*nodefit.Rules, *corev1.Node] {
+	return func(yield func(*nodefit.Rules, *corev1.Node) bool) {
+		for p := range pods {
+			if n := v.nodes[p.chargedTo]; n != nil && n.object != nil && !yield(p.rules, n.object) {
+				return
+			}
+		}
+	}
+}
+
+func (v clusterView) NamespaceLabels(name string) labels.Set {
+	if ns := v.namespaces[name]; ns != nil {
+		return ns.labels
+	}
+	return nil
+}

@@ -1,0 +1,137 @@
+package claimspec
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	resourceapi "k8s.io/api/resource/v1"
+	"k8s.io/dynamic-resource-allocation/cel"
+	"k8s.io/utils/lru"
+
+	"github.com/migslice/migslice/pkg/api"
+	"github.com/migslice/migslice/pkg/firstfit"
+	"github.com/migslice/migslice/pkg/geometry"
+)
+
+const (
+	compiledSelectors = 100
+	selectionsPerNode = 16
+)
+
+var compiled = cel.NewCache(compiledSelectors, cel.Features{})
+
+// Devices are those of one node. They remember what recent selectors matched.
+type Devices struct {
+	bySlice map[geometry.Slice]*resourceapi.Device
+	// ordered has the smallest profiles first, and then the lowest GPU and start.
+	ordered    []geometry.Slice
+	selections *lru.Cache
+}
+
+// NewDevices indexes the devices of a node's ResourceSlices.
+func NewDevices(published []*resourceapi.ResourceSlice) *Devices {
+	d := &Devices{bySlice: map[geometry.Slice]*resourceapi.Device{}, selections: lru.New(selectionsPerNode)}
+	memory := map[geometry.Profile]int{}
+	for _, resourceSlice := range published {
+		for i, device := range resourceSlice.Spec.Devices {
+			if slice, err := api.ParseDeviceName(device.Name); err == nil && d.bySlice[slice] == nil {
+				d.bySlice[slice], d.ordered = &resourceSlice.Spec.Devices[i], append(d.ordered, slice)
+				memory[slice.Profile] = slice.Profile.MemoryGB()
+			}
+		}
+	}
+	slices.SortFunc(d.ordered, func(a, b geometry.Slice) int {
+		if a.Profile != b.Profile {
+			return cmp.Or(cmp.Compare(memory[a.Profile], memory[b.Profile]), a.Profile.Compare(b.Profile))
+		}
+		return cmp.Or(cmp.Compare(a.GPU, b.GPU), cmp.Compare(a.Start, b.Start))
+	})
+	return d
+}
+
+// Requests turns a claim into requests for [firstfit.Map.Solve] on this node.
+func (d *Devices) Requests(ctx context.Context, spec *Spec) ([][]firstfit.Option, error) {
+	constraints := make([]*firstfit.Constraint, len(spec.Constraints))
+	for i, constraint := range spec.Constraints {
+		attribute := *cmp.Or(constraint.MatchAttribute, constraint.DistinctAttribute)
+		constraints[i] = &firstfit.Constraint{
+			Distinct: constraint.MatchAttribute == nil,
+			Value:    func(slice geometry.Slice) (string, bool) { return attributeValue(d.bySlice[slice], attribute) },
+		}
+	}
+	requests := make([][]firstfit.Option, len(spec.Requests))
+	for r, options := range spec.Requests {
+		for _, option := range options {
+			candidates, err := d.selection(ctx, option)
+			if err != nil {
+				return nil, fmt.Errorf("request %s: %w", option.Name, err)
+			}
+			resolved := firstfit.Option{Count: option.Count, Candidates: candidates}
+			for i, constraint := range spec.Constraints {
+				if option.BoundBy(constraint) {
+					resolved.Constraints = append(resolved.Constraints, constraints[i])
+				}
+			}
+			requests[r] = append(requests[r], resolved)
+		}
+	}
+	return requests, nil
+}
+
+func (d *Devices) selection(ctx context.Context, option Option) ([]geometry.Slice, error) {
+	key := fmt.Sprintf("%s%q", option.Profile, option.Selectors)
+	if known, ok := d.selections.Get(key); ok {
+		return known.([]geometry.Slice), nil
+	}
+	var selected []geometry.Slice
+	for _, slice := range d.ordered {
+		if option.Profile != "" && option.Profile != slice.Profile {
+			continue
+		}
+		matches, err := matchesAll(ctx, option.Selectors, d.bySlice[slice])
+		if err != nil {
+			return nil, err
+		}
+		if matches {
+			selected = append(selected, slice)
+		}
+	}
+	d.selections.Add(key, selected)
+	return selected, nil
+}
+
+func matchesAll(ctx context.Context, selectors []string, device *resourceapi.Device) (bool, error) {
+	for _, selector := range selectors {
+		if ctx.Err() != nil {
+			return false, context.Cause(ctx)
+		}
+		program := compiled.GetOrCompile(selector)
+		if program.Error != nil {
+			return false, fmt.Errorf("compile a selector: %w", program.Error)
+		}
+		matches, _, err := program.DeviceMatches(ctx, cel.Device{Driver: api.DriverName, Attributes: device.Attributes, Capacity: device.Capacity})
+		if err != nil {
+			return false, fmt.Errorf("evaluate a selector: %w", err)
+		}
+		if !matches {
+			return false, nil
+		}
+	}
+	return true, nil
+}
+
+// attributeValue spells a value of one of the types that we publish.
+func attributeValue(device *resourceapi.Device, name resourceapi.FullyQualifiedName) (string, bool) {
+	attribute := device.Attributes[resourceapi.QualifiedName(strings.TrimPrefix(string(name), api.DriverName+"/"))]
+	if attribute.IntValue != nil {
+		return strconv.FormatInt(*attribute.IntValue, 10), true
+	}
+	if text := cmp.Or(attribute.StringValue, attribute.VersionValue); text != nil {
+		return *text, true
+	}
+	return "", false
+}
