@@ -31,7 +31,8 @@ test-unit: ## Run the tests that need no cluster
 	go test -race -timeout=5m $$(go list ./... | grep -v /test/e2e)
 
 .PHONY: test-e2e
-test-e2e: tools build ## Run the end-to-end tests; RUN=regexp picks some
+test-e2e: tools build $(KUBERAY)/done ## Run the end-to-end tests; RUN=regexp picks some
+	@ln -sf $(KUBERAY)/bin/ray-operator $(KUBERAY)/kuberay-manifests bin/
 	go build -race -o bin/race/ ./cmd/...
 	go test -race -count=1 -timeout=20m -v -run '$(RUN)' ./test/e2e
 

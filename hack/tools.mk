@@ -14,6 +14,7 @@ KUBERNETES_PREBUILT := $(CACHE)/kubernetes-prebuilt-v1.34.3
 KUBERNETES_BUILT := $(CACHE)/kubernetes-$(KUBERNETES_VERSION)
 HELM_BUILT := $(CACHE)/helm-$(call pinned,helm,helm.sh/helm/v4)
 KUEUE := $(CACHE)/kueue-$(call pinned,kueue,sigs.k8s.io/kueue)
+KUBERAY := $(CACHE)/kuberay-$(call pinned,kuberay,github.com/ray-project/kuberay/ray-operator)
 CONTAINERD := $(CACHE)/containerd-$(call pinned,containerd,github.com/containerd/containerd/v2)
 GOLANGCI_LINT := $(CACHE)/golangci-lint-$(call pinned,golangci-lint,github.com/golangci/golangci-lint/v2)
 
@@ -58,6 +59,13 @@ $(KUEUE)/done:
 	@mkdir -p $(@D)/kueue-manifests
 	@components=$$(go -C hack/tools/kueue list -m -f '{{.Dir}}' sigs.k8s.io/kueue)/config/components && \
 		install -m 644 "$$components"/crd/bases/*.yaml "$$components"/webhook/manifests.yaml $(@D)/kueue-manifests
+	@touch $@
+
+$(KUBERAY)/done:
+	@echo "==> Building the KubeRay operator into $(@D) (once; about 2 minutes on 2 cores)"
+	@go -C hack/tools/kuberay build -o $(@D)/bin/ -ldflags '-s -w' tool
+	@install -D -m 644 -t $(@D)/kuberay-manifests \
+		"$$(go -C hack/tools/kuberay list -m -f '{{.Dir}}' github.com/ray-project/kuberay/ray-operator)"/config/crd/bases/*.yaml
 	@touch $@
 
 $(GOLANGCI_LINT)/done:

@@ -11,7 +11,7 @@ managerConfig:
     controller:
       groupKindConcurrency: {Job.batch: 5, Pod: 5, Workload.kueue.x-k8s.io: 5}
     integrations:
-      frameworks: [batch/job, pod, deployment, statefulset]
+      frameworks: [batch/job, pod, deployment, statefulset, ray.io/raycluster]
     featureGates:
       DynamicResourceAllocation: true
     resources:

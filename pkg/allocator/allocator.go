@@ -7,12 +7,13 @@ package allocator
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
@@ -38,18 +39,30 @@ type allocator struct {
 }
 
 // allocate runs until ctx ends. Only the leader may call it.
-func allocate(ctx context.Context, informers cache.Informers, client kubernetes.Interface, namespace string) error {
+func allocate(ctx context.Context, informers cache.Informers, writer writer, namespace string) error {
 	queue := podQueue{priorityqueue.New("pods", func(options *priorityqueue.Opts[types.UID]) {
 		options.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[types.UID](firstRetryDelay, maxRetryDelay)
 	})}
-	a := &allocator{writer: writer{client}, queue: queue, wake: make(chan struct{}, 1), state: newState(clock.RealClock{}, queue, namespace)}
+	a := &allocator{writer: writer, queue: queue, wake: make(chan struct{}, 1), state: newState(clock.RealClock{}, queue, namespace)}
 
 	var group sync.WaitGroup
 	defer group.Wait()
 	defer queue.ShutDown()
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+
+	// The reservations of an earlier leader must be known before a pod is placed.
+	kueueKnown, settled := context.WithTimeout(ctx, kueuePatience)
+	defer settled()
+	group.Go(func() {
+		if err := a.watchKueue(ctx, informers, settled); err != nil {
+			fail(fmt.Errorf("watch Kueue: %w", err))
+		}
+	})
 	if err := a.watch(ctx, informers); err != nil {
 		return fmt.Errorf("watch the cluster: %w", err)
 	}
+	<-kueueKnown.Done()
 	a.update((*state).start)
 	klog.FromContext(ctx).Info("Allocating")
 
@@ -61,6 +74,9 @@ func allocate(ctx context.Context, informers cache.Informers, client kubernetes.
 		case <-a.wake:
 			a.update((*state).schedule)
 		case <-ctx.Done():
+			if cause := context.Cause(ctx); !errors.Is(cause, context.Canceled) {
+				return cause
+			}
 			return nil
 		}
 	}
@@ -94,10 +110,12 @@ func (a *allocator) work(ctx context.Context) {
 		if shutdown {
 			return
 		}
-		if err := a.visit(ctx, uid); err == nil {
+		if err := errors.Join(a.visit(ctx, uid), a.visitKueue(ctx, uid)); err == nil {
 			a.queue.Forget(uid)
 		} else if ctx.Err() == nil {
-			klog.FromContext(ctx).Error(err, "Will try again", "podUID", uid)
+			if !apierrors.IsConflict(err) {
+				klog.FromContext(ctx).Error(err, "Will try again", "uid", uid)
+			}
 			a.queue.AddWithOpts(priorityqueue.AddOpts{RateLimited: true, Priority: &priority}, uid)
 		}
 		a.queue.Done(uid)

@@ -18,17 +18,18 @@ import (
 func (s *state) setClaim(claim *resourceapi.ResourceClaim) {
 	s.claims[client.ObjectKeyFromObject(claim)] = claim
 	s.updateHold(claim)
-	s.reviewUsers(claim)
+	s.claimChanged(client.ObjectKeyFromObject(claim))
 }
 
 func (s *state) removeClaim(claim *resourceapi.ResourceClaim) {
 	delete(s.claims, client.ObjectKeyFromObject(claim))
 	s.release(claim.UID)
-	s.reviewUsers(claim)
+	s.claimChanged(client.ObjectKeyFromObject(claim))
 }
 
-func (s *state) reviewUsers(claim *resourceapi.ResourceClaim) {
-	for p := range s.podsOfClaim[client.ObjectKeyFromObject(claim)] {
+func (s *state) claimChanged(key types.NamespacedName) {
+	s.updateStandalone(key)
+	for p := range s.podsOfClaim[key] {
 		s.review(p)
 	}
 }
@@ -41,6 +42,11 @@ func (s *state) setClass(class *resourceapi.DeviceClass) {
 func (s *state) removeClass(class *resourceapi.DeviceClass) {
 	delete(s.classes, class.Name)
 	s.reviewAll()
+}
+
+// class is a [claimspec.Classes].
+func (s *state) class(name string) *resourceapi.DeviceClass {
+	return s.classes[name]
 }
 
 func (s *state) reviewAll() {
@@ -68,6 +74,12 @@ func (s *state) indexClaims(p *pod) {
 func (s *state) unindexClaims(p *pod) {
 	for _, key := range p.claimKeys {
 		s.podsOfClaim.remove(key, p)
+	}
+	s.updateHolds(p)
+}
+
+func (s *state) updateHolds(p *pod) {
+	for _, key := range p.claimKeys {
 		if claim := s.claims[key]; claim != nil {
 			s.updateHold(claim)
 		}
@@ -116,7 +128,7 @@ func isHeldFor(claim *resourceapi.ResourceClaim, pod *corev1.Pod) bool {
 // allocationOf returns the devices that a user's claim has, or that a pod which
 // shares it has just been given.
 func (s *state) allocationOf(p *pod, needed neededClaim) []api.AllocatedDevice {
-	if needed.generated != nil {
+	if needed.generated != nil || p.isStandIn {
 		return nil
 	}
 	key := types.NamespacedName{Namespace: p.Namespace, Name: needed.name}

@@ -18,6 +18,8 @@ type order struct {
 	// existing has the devices of those claims that are allocated already. The
 	// others are open.
 	existing [][]api.AllocatedDevice
+	// reserved means that the existing devices are a seat's, and not yet cut.
+	reserved bool
 	// plain means that wants says all about the open claims.
 	plain bool
 	wants []firstfit.Want

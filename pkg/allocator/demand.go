@@ -13,6 +13,7 @@ import (
 
 	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/pkg/claimspec"
+	"github.com/migslice/migslice/pkg/geometry"
 )
 
 var (
@@ -35,6 +36,16 @@ type neededClaim struct {
 	uid types.UID
 }
 
+// largest returns the largest profile that is asked for by name.
+func (d *demand) largest() (largest geometry.Profile) {
+	for _, claim := range d.claims {
+		if claim.generated != nil && claim.generated.Profile.Compare(largest) > 0 {
+			largest = claim.generated.Profile
+		}
+	}
+	return largest
+}
+
 // resolve returns nil while some claim of the pod cannot be served or is yet to
 // come, since the scheduler would not bind the pod either. The obstacle is empty if
 // that should pass by itself or is not our business.
@@ -43,7 +54,7 @@ func (s *state) resolve(p *pod) (*demand, obstacle) {
 	for _, entry := range p.Spec.ResourceClaims {
 		name, _, err := resourceclaim.Name(p.Pod, &entry)
 		if err != nil {
-			return nil, s.classQuotaObstacle(p)
+			return nil, s.classQuotaObstacle(p, entry)
 		}
 		if name == nil || slices.ContainsFunc(d.claims, func(other neededClaim) bool { return other.name == *name }) {
 			continue
@@ -72,7 +83,7 @@ func (s *state) resolve(p *pod) (*demand, obstacle) {
 
 // specOf returns nil for a claim of another driver.
 func (s *state) specOf(claim *resourceapi.ResourceClaim, pod *corev1.Pod) (*claimspec.Spec, error) {
-	spec, errs := claimspec.Parse(claim.Spec, field.NewPath("spec"), func(name string) *resourceapi.DeviceClass { return s.classes[name] })
+	spec, errs := claimspec.Parse(claim.Spec, field.NewPath("spec"), s.class)
 	if claim.Status.Allocation != nil {
 		if len(devicesOf(claim)) == 0 {
 			return nil, nil

@@ -51,6 +51,8 @@ type verdict struct {
 
 	node   string
 	shares [][]api.AllocatedDevice
+	// seat is the one that the pod takes or trades in, if any.
+	seat *seat
 }
 
 func (v *verdict) stoppedAt(at stage, cause string) {
@@ -77,7 +79,11 @@ type attempt struct {
 
 // choose returns the first of the nodes that suit the pod best, or why none has room.
 func (s *state) choose(p *pod, nodes []*node) *verdict {
-	a := &attempt{state: s, pod: p, order: s.orderOf(p)}
+	return s.chooseFor(p, s.orderOf(p), nodes)
+}
+
+func (s *state) chooseFor(p *pod, o order, nodes []*node) *verdict {
+	a := &attempt{state: s, pod: p, order: o}
 	ctx := context.Background()
 	if a.order.plain {
 		if exceeded := s.overQuota(p, a.order.usage()); exceeded != "" {
@@ -122,14 +128,14 @@ func (s *state) choose(p *pod, nodes []*node) *verdict {
 // try returns the stage that the pod reaches on a node, with its cut or the cause.
 func (a *attempt) try(ctx context.Context, n *node) (cut, stage, string) {
 	requests, offered, err := a.order.requestsOn(ctx, n)
-	if err != nil {
-		return cut{}, unservable, err.Error()
-	}
-	if !offered {
+	if err == nil && !offered {
 		return cut{}, lacksProfiles, ""
 	}
 	if cause := a.forbids(n); cause != "" {
 		return cut{}, notAllowed, cause
+	}
+	if err != nil {
+		return cut{}, unservable, err.Error()
 	}
 	c, at, cause := a.cutOn(n, requests)
 	// For a pod that is bound, the scheduler's rules are past.
@@ -149,7 +155,7 @@ func (a *attempt) forbids(n *node) string {
 	if a.order.tiedElsewhere(n.name) {
 		return "a shared claim on another node"
 	}
-	if cause := n.outOfService(); cause != "" && (a.order.needsSlices() || a.pod.Spec.NodeName == "") {
+	if cause := n.outOfService(); cause != "" && (a.order.needsSlices() || a.order.reserved || a.pod.Spec.NodeName == "") {
 		return cause
 	}
 	if a.pod.Spec.NodeName != "" {
@@ -186,13 +192,13 @@ func (a *attempt) cutOn(n *node, requests [][]firstfit.Option) (cut, stage, stri
 }
 
 func (a *attempt) besideOthers(n *node) (stage, string) {
-	if lacking := n.lacks(a.pod); lacking != "" {
+	if lacking := a.lacks(n, a.pod); lacking != "" {
 		return lacksResources, lacking
 	}
 	if a.neighbours == nil {
 		cluster := clusterView{a.state}
 		for other := range a.unbound {
-			if a.pod.rules.ReliesOn(other.rules, cluster) {
+			if !a.pod.isStandIn && a.pod.rules.ReliesOn(other.rules, cluster) {
 				return deferred, ""
 			}
 		}

@@ -2,16 +2,20 @@ package allocator
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	"github.com/migslice/migslice/pkg/api"
 )
@@ -35,7 +39,12 @@ type Config struct {
 // Run waits to be elected, and then allocates until ctx ends. It returns an error
 // if it loses the lease, and the process must then exit.
 func Run(ctx context.Context, restConfig *rest.Config, config Config) error {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), kueueapi.AddToScheme(scheme)); err != nil {
+		return err
+	}
 	mgr, err := manager.New(restConfig, manager.Options{
+		Scheme:                        scheme,
 		Cache:                         cacheOptions(),
 		LeaderElection:                true,
 		LeaderElectionID:              api.AllocatorName,
@@ -67,7 +76,7 @@ func Run(ctx context.Context, restConfig *rest.Config, config Config) error {
 		if err := keepTemplates(ctx, mgr); err != nil {
 			return fmt.Errorf("keep the ResourceClaimTemplates: %w", err)
 		}
-		return allocate(ctx, mgr.GetCache(), clientset, config.Namespace)
+		return allocate(ctx, mgr.GetCache(), writer{clientset, mgr.GetClient()}, config.Namespace)
 	})
 	if err := mgr.Add(lead); err != nil {
 		return err

@@ -9,8 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/dynamic-resource-allocation/resourceclaim"
+	"k8s.io/utils/ptr"
 
 	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/pkg/quota"
@@ -25,6 +26,8 @@ type namespace struct {
 	quotas map[string]*corev1.ResourceQuota
 	// holders have slices, placed by us or static.
 	holders sets.Set[*pod]
+	// standalone are the allocated claims that belong to no pod.
+	standalone sets.Set[types.NamespacedName]
 	// used remembers the holders' sum for each quota.
 	used map[*corev1.ResourceQuota]quota.Usage
 }
@@ -32,7 +35,8 @@ type namespace struct {
 func (s *state) namespaceNamed(name string) *namespace {
 	if s.namespaces[name] == nil {
 		s.namespaces[name] = &namespace{
-			quotas: map[string]*corev1.ResourceQuota{}, holders: sets.New[*pod](), used: map[*corev1.ResourceQuota]quota.Usage{},
+			quotas: map[string]*corev1.ResourceQuota{}, holders: sets.New[*pod](),
+			standalone: sets.New[types.NamespacedName](), used: map[*corev1.ResourceQuota]quota.Usage{},
 		}
 	}
 	return s.namespaces[name]
@@ -73,7 +77,7 @@ func (s *state) quotaChanged(object *corev1.ResourceQuota) {
 
 func (s *state) usageChanged(name string) {
 	clear(s.namespaces[name].used)
-	if len(s.waiters) > 0 {
+	if s.anyWaiting() {
 		s.changes.quotas.Insert(name)
 		s.changes.any = true
 	}
@@ -93,6 +97,18 @@ func (s *state) updateHolder(p *pod) {
 	}
 }
 
+func (s *state) updateStandalone(key types.NamespacedName) {
+	claim := s.claims[key]
+	if claim != nil && owningPod(claim) == "" && len(devicesOf(claim)) > 0 {
+		s.namespaceNamed(key.Namespace).standalone.Insert(key)
+	} else if ns := s.namespaces[key.Namespace]; ns != nil && ns.standalone.Has(key) {
+		ns.standalone.Delete(key)
+	} else {
+		return
+	}
+	s.usageChanged(key.Namespace)
+}
+
 // overQuota says which quota forbids the pod more slices, if any.
 func (s *state) overQuota(p *pod, more quota.Usage) string {
 	ns := s.namespaces[p.Namespace]
@@ -101,7 +117,7 @@ func (s *state) overQuota(p *pod, more quota.Usage) string {
 	}
 	for _, name := range slices.Sorted(maps.Keys(ns.quotas)) {
 		if q := ns.quotas[name]; quota.LimitsSlices(q) && quota.InScope(q, p.Pod) {
-			if exceeded := quota.Exceeded(q, ns.usedOf(q), more); exceeded != "" {
+			if exceeded := quota.Exceeded(q, s.usedOf(ns, q), more); exceeded != "" {
 				return exceeded
 			}
 		}
@@ -109,7 +125,7 @@ func (s *state) overQuota(p *pod, more quota.Usage) string {
 	return ""
 }
 
-func (ns *namespace) usedOf(q *corev1.ResourceQuota) quota.Usage {
+func (s *state) usedOf(ns *namespace, q *corev1.ResourceQuota) quota.Usage {
 	if ns.used[q] == nil {
 		var holders []quota.Holder
 		for p := range ns.holders {
@@ -119,31 +135,44 @@ func (ns *namespace) usedOf(q *corev1.ResourceQuota) quota.Usage {
 			}
 			holders = append(holders, holder)
 		}
+		// Any pod can join such a claim without us, so it counts even with no pod placed.
+		for key := range ns.standalone {
+			if !slices.ContainsFunc(s.podsOfClaim[key].UnsortedList(), ns.holders.Has) {
+				holders = append(holders, quota.Holder{Devices: devicesOf(s.claims[key])})
+			}
+		}
 		ns.used[q] = quota.Used(q, holders)
 	}
 	return ns.used[q]
 }
 
 func isClassQuota(name corev1.ResourceName) bool {
-	className, ok := strings.CutSuffix(string(name), classQuotaSuffix)
-	_, ours := api.ClassProfile(className)
-	return ok && ours
+	return strings.HasSuffix(string(name), classQuotaSuffix)
 }
 
 // classQuotaObstacle explains a claim that kube-controller-manager cannot create
 // from its template because of a quota on its class.
-func (s *state) classQuotaObstacle(p *pod) obstacle {
-	ns := s.namespaceNamed(p.Namespace)
-	for _, claim := range p.generated {
-		if _, _, err := resourceclaim.Name(p.Pod, &claim.PodResourceClaim); err == nil {
-			continue
+func (s *state) classQuotaObstacle(p *pod, entry corev1.PodResourceClaim) obstacle {
+	template := s.templates[types.NamespacedName{Namespace: p.Namespace, Name: ptr.Deref(entry.ResourceClaimTemplateName, "")}]
+	if template == nil || !api.Served(p.Pod) {
+		return obstacle{}
+	}
+	wanted := map[corev1.ResourceName]int64{}
+	for _, request := range template.Spec.Spec.Devices.Requests {
+		if exact := request.Exactly; exact != nil {
+			wanted[corev1.ResourceName(exact.DeviceClassName+classQuotaSuffix)] += exact.Count
 		}
-		entry := corev1.ResourceName(api.ClassName(claim.Profile) + classQuotaSuffix)
-		for _, name := range slices.Sorted(maps.Keys(ns.quotas)) {
-			hard, limited := ns.quotas[name].Status.Hard[entry]
-			if used := ns.quotas[name].Status.Used[entry]; limited && used.Value()+int64(claim.Count) > hard.Value() {
+		for _, sub := range request.FirstAvailable {
+			wanted[corev1.ResourceName(sub.DeviceClassName+classQuotaSuffix)] += sub.Count
+		}
+	}
+	quotas := s.namespaceNamed(p.Namespace).quotas
+	for _, name := range slices.Sorted(maps.Keys(quotas)) {
+		for _, class := range slices.Sorted(maps.Keys(wanted)) {
+			hard, limited := quotas[name].Status.Hard[class]
+			if used := quotas[name].Status.Used[class]; limited && used.Value()+wanted[class] > hard.Value() {
 				return obstacle{api.ReasonOverQuota, fmt.Sprintf("ResourceQuota %s has no room left of %s. The claims of pods that Kueue has not admitted count "+
-					"against it too, and can block this pod for good; put the quota on requests.%s instead", name, entry, api.ResourceName(claim.Profile))}
+					"against it too, and can block this pod for good; a quota on requests.%s* cannot", name, class, api.ResourcePrefix)}
 			}
 		}
 	}

@@ -55,9 +55,15 @@ func (s *state) place(p *pod, nodeName string, shares [][]api.AllocatedDevice) {
 		p.setbacks.vetoed = nil
 	}
 	p.placement = &placement{node: nodeName, shares: shares, since: s.clock.Now(), whileGated: len(p.Spec.SchedulingGates) > 0}
-	s.slices.Hold(firstfit.Holder(p.UID), nodeName, slicesOf(slices.Concat(shares...)))
+	s.hold(p)
 	s.charge(p)
 	s.updateHolder(p)
+}
+
+func (s *state) hold(p *pod) {
+	if p.placement != nil {
+		s.slices.Hold(firstfit.Holder(p.UID), p.placement.node, slicesOf(slices.Concat(p.placement.shares...)))
+	}
 }
 
 // adopt recovers the placement that an earlier leader wrote. If it wrote only a
@@ -110,6 +116,9 @@ func (s *state) reviewPlacement(p *pod) {
 	}
 	// Any other refusal may be old or passing, so the scheduler gets another turn.
 	certain := p.placement.whileGated && scheduled.Reason == corev1.PodReasonUnschedulable
+	if !certain && s.storage.isProvisioning(p.Pod, p.placement.node) {
+		p.placement.since = s.clock.Now()
+	}
 	if left := schedulerPatience - s.clock.Since(p.placement.since); !certain && left > 0 {
 		s.agenda.routine(p.UID, left)
 		return
@@ -133,6 +142,7 @@ func (s *state) finishTakeBack(p *pod) {
 	s.release(p.UID)
 	s.charge(p)
 	s.updateHolder(p)
+	s.leaveSeat(p)
 	s.wakeSharers(p)
 	s.review(p)
 }

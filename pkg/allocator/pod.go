@@ -5,7 +5,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/pkg/nodefit"
@@ -27,6 +26,8 @@ type pod struct {
 	// demand is nil until the pod's claims are known. It does not change while
 	// the pod is placed.
 	demand *demand
+	// priority does not change while the pod is queued.
+	priority int32
 	// arrival orders the pods that were created within the same second.
 	arrival uint64
 
@@ -41,6 +42,11 @@ type pod struct {
 	// takingBack means that the pod's claims must be cleared before it goes on.
 	takingBack bool
 	setbacks   setbacks
+
+	// seat is the reserved room that the pod is in, if any.
+	seat *seat
+	// isStandIn marks the model of a pod to come, which the API does not have.
+	isStandIn bool
 }
 
 // obstacle is the reason and message of a false condition.
@@ -51,7 +57,7 @@ type obstacle struct {
 // compareTurns orders waiters by priority and then by age.
 func compareTurns(a, b *pod) int {
 	return cmp.Or(
-		cmp.Compare(corev1helpers.PodPriority(b.Pod), corev1helpers.PodPriority(a.Pod)),
+		cmp.Compare(b.priority, a.priority),
 		a.CreationTimestamp.Compare(b.CreationTimestamp.Time),
 		cmp.Compare(a.arrival, b.arrival),
 	)
@@ -60,7 +66,7 @@ func compareTurns(a, b *pod) int {
 // review moves a pod on after a change to it or its claims, or after time has passed.
 func (s *state) review(p *pod) {
 	switch {
-	case !s.started || p.takingBack:
+	case !s.started || p.takingBack || p.isStandIn:
 	case p.placement != nil:
 		s.reviewPlacement(p)
 	// Kueue admits a pod by removing its gates.
@@ -70,8 +76,11 @@ func (s *state) review(p *pod) {
 }
 
 func (s *state) reviewDemand(p *pod) {
-	var why obstacle
-	if p.demand, why = s.resolve(p); p.demand != nil && len(p.demand.claims) > 0 {
+	paid, why := s.paidFor(p)
+	if p.demand = nil; paid {
+		p.demand, why = s.resolve(p)
+	}
+	if p.demand != nil && len(p.demand.claims) > 0 {
 		s.enqueue(p)
 		return
 	}

@@ -5,8 +5,10 @@ import (
 	"maps"
 
 	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	resourcehelper "k8s.io/component-helpers/resource"
+	"k8s.io/utils/ptr"
 
 	"github.com/migslice/migslice/pkg/nodefit"
 )
@@ -48,7 +50,7 @@ func (s *state) charge(p *pod) {
 	for name, amount := range requests {
 		n.requested[name] += amount
 	}
-	if p.Spec.NodeName == "" {
+	if p.Spec.NodeName == "" && !p.isStandIn {
 		s.unbound.Insert(p)
 	}
 	if p.rules.Repels() {
@@ -75,10 +77,10 @@ func (s *state) discharge(p *pod) {
 
 // lacks says what the node has too little of for a pod: the first resource by
 // name, or a host port.
-func (n *node) lacks(p *pod) string {
+func (s *state) lacks(n *node, p *pod) string {
 	var lacking corev1.ResourceName
 	for name, amount := range p.requests {
-		if amount > 0 && amount > n.allocatable[name]-n.requested[name] && (lacking == "" || name < lacking) {
+		if amount > 0 && amount > n.allocatable[name]-n.requested[name] && (lacking == "" || name < lacking) && !s.leftToDRA(n, name) {
 			lacking = name
 		}
 	}
@@ -90,6 +92,20 @@ func (n *node) lacks(p *pod) string {
 		}
 	}
 	return string(lacking)
+}
+
+// leftToDRA reports whether the scheduler serves an extended resource from a
+// DeviceClass, as it does where no device plugin advertises it.
+func (s *state) leftToDRA(n *node, name corev1.ResourceName) bool {
+	if n.allocatable[name] > 0 {
+		return false
+	}
+	for _, class := range s.classes {
+		if string(name) == ptr.Deref(class.Spec.ExtendedResourceName, "") || string(name) == resourceapi.ResourceDeviceClassPrefix+class.Name {
+			return true
+		}
+	}
+	return false
 }
 
 // clusterView shows a state as a [nodefit.Cluster].

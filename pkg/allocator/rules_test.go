@@ -5,11 +5,13 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/migslice/migslice/pkg/api"
+	"github.com/migslice/migslice/pkg/geometry"
 	"github.com/migslice/migslice/test/pods"
 )
 
@@ -145,4 +147,27 @@ func TestQuotaScopes(t *testing.T) {
 	})
 	r.edit("counted", succeeded)
 	r.expect(outcomes{"over": "node-0 0@3"})
+}
+
+func TestAllocatedClaimCountsWithoutAPod(t *testing.T) {
+	r := startedRig(t, a100, a100)
+	r.setQuota(&corev1.ResourceQuota{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "q"},
+		Spec:       corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{"requests." + api.ResourceName(whole): resource.MustParse("1")}},
+	})
+	kept := pods.Claim("kept", "{}")
+	kept.Status.Allocation = allocation([]api.AllocatedDevice{{Node: "node-0", Slice: geometry.Slice{Profile: whole, Size: 8}}})
+	r.setClaim(kept)
+	r.add("p", claim(whole, 1))
+	r.expect(outcomes{"p": "OverQuota: ResourceQuota q allows 1 of requests.nvidia.com/mig-7g.40gb, which leaves no room for 1 more"})
+	r.removeClaim(kept)
+	r.expect(outcomes{"p": "node-0 0@0"})
+}
+
+func TestExtendedResourceOfADeviceClass(t *testing.T) {
+	r := startedRig(t, a100)
+	r.add("p", claim(small, 1), pods.Limit("example.com/nic", "1"))
+	r.expect(outcomes{"p": "NoCapacity: the nodes with room for 1 x 1g.5gb have too little: example.com/nic"})
+	r.setClass(&resourceapi.DeviceClass{Spec: resourceapi.DeviceClassSpec{ExtendedResourceName: new("example.com/nic")}})
+	r.expect(outcomes{"p": "node-0 0@0"})
 }

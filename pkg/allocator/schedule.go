@@ -9,6 +9,10 @@ import (
 
 // enqueue has the pod look at every node in the next pass.
 func (s *state) enqueue(p *pod) {
+	if priority := s.priorityOf(p); priority != p.priority {
+		s.dequeue(p)
+		p.priority = priority
+	}
 	if !p.queued {
 		i, _ := slices.BinarySearchFunc(s.waiters, p, compareTurns)
 		s.waiters = slices.Insert(s.waiters, i, p)
@@ -39,11 +43,21 @@ func (s *state) schedule() {
 	}
 	offered := sync.OnceValue(s.offeredProfiles)
 
+	workloads := s.openWorkloads(since)
+
+	// A workload goes after the pods of its own priority, which are admitted already.
 	for _, p := range s.waiters {
+		for len(workloads) > 0 && workloads[0].priority() > p.priority {
+			s.answerCheck(workloads[0])
+			workloads = workloads[1:]
+		}
 		switch outcome := s.lookAgain(p, since, roomier); {
 		case outcome == p.verdict:
 		case outcome.stage == fits:
 			p.queued, p.obstacle = false, obstacle{}
+			if outcome.seat != nil {
+				s.takeSeat(p, outcome)
+			}
 			s.place(p, outcome.node, outcome.shares)
 			s.agenda.urgent(p.UID)
 			s.wakeSharers(p)
@@ -56,14 +70,17 @@ func (s *state) schedule() {
 		}
 	}
 	s.waiters = slices.DeleteFunc(s.waiters, func(p *pod) bool { return !p.queued })
+	for _, w := range workloads {
+		s.answerCheck(w)
+	}
 }
 
-// wakeSharers is for the waiters that need no slices of their own any more.
+// wakeSharers is for the waiters whose claim has just got, or lost, its slices.
 func (s *state) wakeSharers(p *pod) {
 	for _, key := range p.claimKeys {
 		for sharer := range s.podsOfClaim[key] {
 			if sharer.queued {
-				s.enqueue(sharer)
+				sharer.verdict, s.changes.any = nil, true
 			}
 		}
 	}
@@ -71,12 +88,15 @@ func (s *state) wakeSharers(p *pod) {
 
 // lookAgain returns the pod's verdict itself if that still stands.
 func (s *state) lookAgain(p *pod, since changes, roomier []*node) *verdict {
+	if seats := s.seatsOf(p); len(seats) > 0 {
+		return s.chooseSeat(p, seats)
+	}
 	old := p.verdict
 	switch {
 	case old == nil:
+	case since.nodes:
 	case old.stage == unservable:
 		return old
-	case since.nodes:
 	case old.stage >= badNeighbours && since.residents:
 	case old.stage >= overQuota && since.quotas.Has(p.Namespace):
 	case len(roomier) == 0:

@@ -16,12 +16,13 @@ import (
 	"github.com/migslice/migslice/pkg/quota"
 )
 
-// agenda is told which pods need a visit from a worker.
+// agenda is told which pods, Workloads and AdmissionChecks need a visit
+// from a worker.
 type agenda interface {
-	// urgent is for a pod whose slices are to be written or taken back.
-	urgent(pod types.UID)
+	// urgent is for what a pod's start depends on.
+	urgent(uid types.UID)
 	// routine is for all else, which can wait behind the urgent.
-	routine(pod types.UID, after time.Duration)
+	routine(uid types.UID, after time.Duration)
 }
 
 // state is the cluster as the allocator sees it, with its own decisions applied
@@ -37,7 +38,8 @@ type state struct {
 	// candidates are the nodes that exist and offer slices, in name order.
 	candidates []*node
 
-	// pods are all the pods that have not ended, with or without slices.
+	// pods are all the pods that have not ended, with or without slices, and the
+	// stand-ins of empty seats.
 	pods map[types.UID]*pod
 	// unbound are placed but not yet bound. repellers are on a node and have
 	// required anti-affinity.
@@ -49,6 +51,8 @@ type state struct {
 	classes     map[string]*resourceapi.DeviceClass
 	namespaces  map[string]*namespace
 	storage     storage
+	templates   map[types.NamespacedName]*resourceapi.ResourceClaimTemplate
+	queues      queues
 
 	// started is false until all that existed at start-up has been seen.
 	started  bool
@@ -104,6 +108,8 @@ func newState(clock clock.PassiveClock, agenda agenda, ourNamespace string) *sta
 		classes:     map[string]*resourceapi.DeviceClass{},
 		namespaces:  map[string]*namespace{},
 		storage:     newStorage(),
+		templates:   map[types.NamespacedName]*resourceapi.ResourceClaimTemplate{},
+		queues:      newQueues(),
 		changes:     noChanges(),
 	}
 }
@@ -117,6 +123,9 @@ func (s *state) start() {
 	for _, p := range s.pods {
 		s.adopt(p)
 		s.review(p)
+	}
+	for _, w := range s.queues.workloads {
+		s.reviewWorkload(w)
 	}
 }
 
@@ -156,6 +165,8 @@ func (s *state) removePod(object *corev1.Pod) {
 	s.release(p.UID)
 	s.updateHolder(p)
 	s.unindexClaims(p)
+	s.wakeSharers(p)
+	s.leaveSeat(p)
 }
 
 // release drops the hold of a claim, or that of a pod's placement.
@@ -166,14 +177,18 @@ func (s *state) release(holder types.UID) {
 }
 
 func (s *state) gainedRoom(nodeName string) {
-	if len(s.waiters) > 0 {
+	if s.anyWaiting() {
 		s.changes.roomier.Insert(nodeName)
 		s.changes.any = true
 	}
 }
 
 func (s *state) residentsChanged() {
-	if len(s.waiters) > 0 {
+	if s.anyWaiting() {
 		s.changes.residents, s.changes.any = true, true
 	}
+}
+
+func (s *state) anyWaiting() bool {
+	return len(s.waiters)+len(s.queues.open) > 0
 }

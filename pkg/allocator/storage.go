@@ -57,7 +57,7 @@ func (s *state) removeStorageClass(class *storagev1.StorageClass) {
 func (s *state) storageChanged() {
 	for _, p := range s.waiters {
 		if slices.ContainsFunc(p.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil }) {
-			s.enqueue(p)
+			p.verdict, s.changes.any = nil, true
 		}
 	}
 }
@@ -85,4 +85,13 @@ func (s storage) forbids(pod *corev1.Pod, node *corev1.Node) string {
 		}
 	}
 	return ""
+}
+
+// isProvisioning reports whether the scheduler has accepted the node, and is waiting
+// for a volume to be made there.
+func (s storage) isProvisioning(pod *corev1.Pod, nodeName string) bool {
+	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
+		claim := s.claims[types.NamespacedName{Namespace: pod.Namespace, Name: ptr.Deref(v.PersistentVolumeClaim, corev1.PersistentVolumeClaimVolumeSource{}).ClaimName}]
+		return claim != nil && claim.Spec.VolumeName == "" && claim.Annotations[volume.AnnSelectedNode] == nodeName
+	})
 }

@@ -50,7 +50,7 @@ func newConsistentInformer(source toolscache.ListerWatcher, object runtime.Objec
 
 // watch returns once the state has been told of everything that exists.
 func (a *allocator) watch(ctx context.Context, informers cache.Informers) error {
-	feeds := []feed{
+	return connect(ctx, informers,
 		feedOf(a, &corev1.Node{}, (*state).setNode, (*state).removeNode),
 		feedOf(a, &resourceapi.ResourceSlice{}, (*state).setResourceSlice, (*state).removeResourceSlice),
 		feedOf(a, &corev1.Pod{}, (*state).setPod, (*state).removePod),
@@ -61,7 +61,11 @@ func (a *allocator) watch(ctx context.Context, informers cache.Informers) error 
 		feedOf(a, &corev1.PersistentVolumeClaim{}, (*state).setVolumeClaim, (*state).removeVolumeClaim),
 		feedOf(a, &corev1.PersistentVolume{}, (*state).setVolume, (*state).removeVolume),
 		feedOf(a, &storagev1.StorageClass{}, (*state).setStorageClass, (*state).removeStorageClass),
-	}
+		feedOf(a, &resourceapi.ResourceClaimTemplate{}, (*state).setTemplate, (*state).removeTemplate),
+	)
+}
+
+func connect(ctx context.Context, informers cache.Informers, feeds ...feed) error {
 	var synced []toolscache.DoneChecker
 	for _, f := range feeds {
 		informer, err := informers.GetInformer(ctx, f.kind, cache.BlockUntilSynced(false))

@@ -25,6 +25,7 @@ import (
 // a failure, whether or not the failed write took effect.
 type writer struct {
 	client kubernetes.Interface
+	kueue  client.Client
 }
 
 // refusedError is a failure that repeating the write will not cure.

@@ -26,6 +26,10 @@ const (
 	ConvertLabel = "migslice.dev/convert"
 	// StaticAnnotation marks a pod that was left to the statically partitioned nodes.
 	StaticAnnotation = "migslice.dev/left-to-static-mig"
+	// CheckController is the controllerName of our AdmissionCheck for Kueue.
+	CheckController = "migslice.dev/fit"
+	// ReservationAnnotation holds, on a Workload, the slices reserved for its pods.
+	ReservationAnnotation = "migslice.dev/reservation"
 	// ResourcePrefix starts the name of every MIG limit.
 	ResourcePrefix = "nvidia.com/mig-"
 

@@ -22,6 +22,8 @@ const (
 	ReasonNoCapacity = "NoCapacity"
 	// ReasonOverQuota means that a ResourceQuota of the namespace is used up.
 	ReasonOverQuota = "OverQuota"
+	// ReasonUncharged means that Kueue admitted the pod without charging for its slices.
+	ReasonUncharged = "Uncharged"
 	// ReasonClaimMissing means that a claim that the pod names does not exist.
 	ReasonClaimMissing = "ClaimMissing"
 	// ReasonSchedulerVeto means that the scheduler refused the node that we chose.

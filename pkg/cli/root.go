@@ -20,7 +20,7 @@ func NewCommand() *cobra.Command {
 	}
 	cluster := genericclioptions.NewConfigFlags(true)
 	cluster.AddFlags(root.PersistentFlags())
-	root.AddCommand(newStatusCommand(cluster), newUninstallCommand(cluster))
+	root.AddCommand(newStatusCommand(cluster), newKueueConfigCommand(cluster), newUninstallCommand(cluster))
 	return root
 }
 

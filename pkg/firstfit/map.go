@@ -95,3 +95,26 @@ func (n *node) deriveOccupancy() {
 		}
 	}
 }
+
+// HoldsAlone reports whether nobody else holds a slot or an engine that the
+// holder's slices need.
+func (m *Map) HoldsAlone(holder Holder) bool {
+	n := m.nodes[m.nodeOf[holder]]
+	if n == nil {
+		return false
+	}
+	for _, slice := range n.holds[holder] {
+		var others []geometry.Slice
+		for other, hold := range n.holds {
+			for _, held := range hold {
+				if held.GPU == slice.GPU && (other != holder || held != slice) && !slices.Contains(others, held) {
+					others = append(others, held)
+				}
+			}
+		}
+		if !slices.ContainsFunc(n.gpus, func(g gpu) bool { return g.Index == slice.GPU && g.Fits(slice, others) }) {
+			return false
+		}
+	}
+	return true
+}

@@ -64,6 +64,7 @@ func LimitsSlices(quota *corev1.ResourceQuota) bool {
 
 // Holder is an unfinished pod with slices, static or cut on demand.
 type Holder struct {
+	// Pod is nil for a claim that is allocated without one. That is in every scope.
 	Pod     *corev1.Pod
 	Limits  Usage
 	Devices []api.AllocatedDevice
@@ -74,7 +75,7 @@ type Holder struct {
 func Used(quota *corev1.ResourceQuota, holders []Holder) Usage {
 	used, seen := Usage{}, map[api.AllocatedDevice]bool{}
 	for _, holder := range holders {
-		if !InScope(quota, holder.Pod) {
+		if holder.Pod != nil && !InScope(quota, holder.Pod) {
 			continue
 		}
 		for profile, count := range holder.Limits {

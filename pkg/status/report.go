@@ -110,6 +110,6 @@ func whyWaiting(allocated corev1.PodCondition, gates []string) (reason, message 
 	case allocated.Status == corev1.ConditionFalse:
 		return allocated.Reason, allocated.Message
 	default:
-		return ReasonPending, "the allocator has not come to the pod yet"
+		return ReasonPending, "the pod's claims, its admission by Kueue or its turn are still to come"
 	}
 }

@@ -50,7 +50,7 @@ node-0   0     1g.5gb    6       ns          holder
 node-0   1     3g.20gb   4-7     ns          holder
 
 NAMESPACE   WAITING   REASON       MESSAGE
-default     new       Pending      the allocator has not come to the pod yet
+default     new       Pending      the pod's claims, its admission by Kueue or its turn are still to come
 default     gated     Gated        held by scheduling gate example.com/hold
 default     queued    Queued       Kueue has not admitted the pod
 default     full      NoCapacity   a [2J b c

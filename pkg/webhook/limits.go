@@ -92,9 +92,6 @@ func strippedLimits(container *corev1.Container, claims []api.PodClaim) counts {
 // of another, or when we are called again because a later webhook changed it.
 func restoreLimits(pod *corev1.Pod) {
 	claims := api.PodClaims(pod)
-	generated := func(name string) bool {
-		return slices.ContainsFunc(claims, func(claim api.PodClaim) bool { return claim.Name == name })
-	}
 	for _, container := range containers(pod) {
 		limits := corev1.ResourceList{}
 		for profile, count := range strippedLimits(container, claims) {
@@ -102,9 +99,9 @@ func restoreLimits(pod *corev1.Pod) {
 		}
 		maps.Copy(limits, container.Resources.Limits)
 		container.Resources.Limits = limits
-		container.Resources.Claims = slices.DeleteFunc(container.Resources.Claims, func(used corev1.ResourceClaim) bool { return generated(used.Name) })
+		container.Resources.Claims = withoutGenerated(container.Resources.Claims, claims)
 	}
-	pod.Spec.ResourceClaims = slices.DeleteFunc(pod.Spec.ResourceClaims, func(entry corev1.PodResourceClaim) bool { return generated(entry.Name) })
+	pod.Spec.ResourceClaims = slices.DeleteFunc(pod.Spec.ResourceClaims, func(entry corev1.PodResourceClaim) bool { return isGenerated(entry.Name, claims) })
 	pod.Spec.SchedulingGates = slices.DeleteFunc(pod.Spec.SchedulingGates, func(gate corev1.PodSchedulingGate) bool { return gate.Name == api.Gate })
 }
 
@@ -113,12 +110,32 @@ func restoreLimits(pod *corev1.Pod) {
 // the API server to refuse.
 func stripAgain(pod, old *corev1.Pod) {
 	claims := api.PodClaims(old)
+	stored := map[string]*corev1.Container{}
+	for _, container := range containers(old) {
+		stored[container.Name] = container
+	}
 	for path, container := range containers(pod) {
+		before := stored[container.Name]
+		if before == nil {
+			continue
+		}
 		limits, _ := readLimits(path, container.Resources)
-		for profile, count := range strippedLimits(container, claims) {
+		for profile, count := range strippedLimits(before, claims) {
 			if limits[profile] == count {
 				stripLimit(container, profile)
 			}
 		}
+		// A manifest that lists claims of its own replaces the whole list.
+		if slices.Equal(container.Resources.Claims, withoutGenerated(slices.Clone(before.Resources.Claims), claims)) {
+			container.Resources.Claims = before.Resources.Claims
+		}
 	}
+}
+
+func withoutGenerated(used []corev1.ResourceClaim, generated []api.PodClaim) []corev1.ResourceClaim {
+	return slices.DeleteFunc(used, func(claim corev1.ResourceClaim) bool { return isGenerated(claim.Name, generated) })
+}
+
+func isGenerated(name string, generated []api.PodClaim) bool {
+	return slices.ContainsFunc(generated, func(claim api.PodClaim) bool { return claim.Name == name })
 }

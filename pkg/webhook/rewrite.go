@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
@@ -77,6 +78,10 @@ func addClaim(pod *corev1.Pod, request api.Request, unique string) string {
 	} else {
 		stem := cmp.Or(pod.Name, pod.GenerateName, "pod")
 		stem = strings.TrimRight(stem[:min(len(stem), claimStemLength)], "-.")
+		// A bad name is for the API server to refuse, under the right field.
+		if len(validation.IsDNS1123Subdomain(stem)) > 0 {
+			stem = "pod"
+		}
 		entry.ResourceClaimName = new(request.ClaimName(stem + "-" + unique))
 	}
 	pod.Spec.ResourceClaims = append(pod.Spec.ResourceClaims, entry)

@@ -5,22 +5,19 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
+	jsonpatch "github.com/evanphx/json-patch/v5"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
 
 	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/pkg/geometry"
+	"github.com/migslice/migslice/pkg/kueue"
 )
 
-const (
-	kueueNamespace = "kueue-system"
-	// maxKueueMappings is the most DeviceClass mappings that Kueue accepts.
-	maxKueueMappings = 16
-)
+const kueueNamespace = "kueue-system"
 
 // kueueConfig keeps the rate limits and concurrency that Kueue ships with.
 const kueueConfig = `apiVersion: config.kueue.x-k8s.io/v1beta2
@@ -34,29 +31,87 @@ clientConnection: {qps: 50, burst: 100}
 controller:
   groupKindConcurrency: {Job.batch: 5, Pod: 5, Workload.kueue.x-k8s.io: 5}
 integrations:
-  frameworks: [batch/job, pod, deployment, statefulset]
-featureGates: {DynamicResourceAllocation: true, VisibilityOnDemand: false}
-resources:
-  deviceClassMappings:
+  frameworks: [batch/job, pod, deployment, statefulset, ray.io/raycluster]
+featureGates: {VisibilityOnDemand: false}
 `
 
-// startKueue leaves Kueue's certificate management on, because without it Kueue
-// reads a fixed path under /etc. It finds our certificate and keeps it.
-func (c *Cluster) startKueue(ctx context.Context) error {
+// startKueue has Kueue charge for the profiles of the cluster's GPUs.
+func (c *Cluster) startKueue(context.Context) error {
+	var profiles []geometry.Profile
+	for _, model := range slices.Concat(c.models...) {
+		for _, profile := range model.Profiles {
+			if !slices.Contains(profiles, profile.Name) {
+				profiles = append(profiles, profile.Name)
+			}
+		}
+	}
+	if len(profiles) > kueue.MaxMappings {
+		if c.options.Progress != nil {
+			c.options.Progress(fmt.Sprintf("Kueue maps at most %d classes, so it will not admit plain pods of %v", kueue.MaxMappings, profiles[kueue.MaxMappings:]))
+		}
+		profiles = profiles[:kueue.MaxMappings]
+	}
+	return c.InstallKueue(kueue.Config(profiles))
+}
+
+// InstallKueue adds Kueue to a cluster that has none. The pieces of YAML are merged
+// into its configuration.
+//
+// Kueue's certificate management stays on, because without it Kueue reads a fixed
+// path under /etc. It finds our certificate and keeps it.
+func (c *Cluster) InstallKueue(configs ...string) error {
 	objects, err := c.kueueObjects()
 	if err != nil {
-		return explainMissing(fmt.Errorf("read Kueue's manifests: %w", err))
-	}
-	if err := c.install(ctx, kueueNamespace, objects, kueuePort, "kueue-webhook-server-cert"); err != nil {
 		return err
 	}
-	if err := os.WriteFile(c.statePath("kueue.yaml"), []byte(c.kueueConfig()), 0o600); err != nil {
+	if err := c.install(c.alive, kueueNamespace, objects, kueuePort, "kueue-webhook-server-cert"); err != nil {
 		return err
 	}
-	if err := c.run("kueue", c.toolPath("kueue"), "--config", c.statePath("kueue.yaml"), "--kubeconfig", c.statePath("admin.kubeconfig")); err != nil {
+	return c.runKueue(configs)
+}
+
+// ReconfigureKueue restarts Kueue with other additions to its configuration.
+func (c *Cluster) ReconfigureKueue(configs ...string) error {
+	c.Kill("kueue")
+	return c.runKueue(configs)
+}
+
+func (c *Cluster) runKueue(configs []string) error {
+	merged := []byte("{}")
+	for _, config := range append([]string{fmt.Sprintf(kueueConfig, kueueNamespace, c.address, kueuePort, c.tls.dir)}, configs...) {
+		addition, err := yaml.YAMLToJSON([]byte(config))
+		if err == nil {
+			merged, err = jsonpatch.MergePatch(merged, addition)
+		}
+		if err != nil {
+			return fmt.Errorf("merge Kueue's configuration: %w", err)
+		}
+	}
+	if err := os.WriteFile(c.statePath("kueue.json"), merged, 0o600); err != nil {
 		return err
 	}
-	return c.awaitKueue(ctx)
+	if err := c.run("kueue", c.toolPath("kueue"), "--config", c.statePath("kueue.json"), "--kubeconfig", c.statePath("admin.kubeconfig")); err != nil {
+		return err
+	}
+	return c.awaitKueue(c.alive)
+}
+
+// InstallKubeRay adds the KubeRay operator. Kueue must come after it.
+func (c *Cluster) InstallKubeRay() error {
+	objects, err := c.toolManifests("kuberay-manifests")
+	if err != nil {
+		return err
+	}
+	for _, object := range objects {
+		if err := c.Client.Create(c.alive, object); err != nil {
+			return err
+		}
+	}
+	if output, err := c.Kubectl(c.alive, "wait", "crd", "--all", "--for=condition=Established").CombinedOutput(); err != nil {
+		return fmt.Errorf("%w: %s", err, output)
+	}
+	return c.run("kuberay", c.toolPath("ray-operator"), "--kubeconfig", c.statePath("admin.kubeconfig"),
+		"--enable-leader-election=false", "--metrics-addr=0", "--health-probe-bind-address=0")
 }
 
 // awaitKueue waits for the webhooks, and then for the controllers, which show
@@ -74,7 +129,7 @@ func (c *Cluster) awaitKueue(ctx context.Context) error {
 	flavor := &unstructured.Unstructured{}
 	flavor.SetAPIVersion("kueue.x-k8s.io/v1beta2")
 	flavor.SetKind("ResourceFlavor")
-	flavor.SetName("devcluster-probe")
+	flavor.SetGenerateName("devcluster-probe-")
 	if err := c.Client.Create(ctx, flavor); err != nil {
 		return err
 	}
@@ -90,47 +145,11 @@ func (c *Cluster) awaitKueue(ctx context.Context) error {
 	return c.Client.Delete(ctx, flavor)
 }
 
-// kueueConfig maps each profile's class to the name of its limit, so that pods
-// and Jobs draw on one quota.
-func (c *Cluster) kueueConfig() string {
-	var profiles []geometry.Profile
-	for _, model := range slices.Concat(c.models...) {
-		for _, profile := range model.Profiles {
-			if !slices.Contains(profiles, profile.Name) {
-				profiles = append(profiles, profile.Name)
-			}
-		}
-	}
-	var config strings.Builder
-	fmt.Fprintf(&config, kueueConfig, kueueNamespace, c.address, kueuePort, c.tls.dir)
-	for i, profile := range profiles {
-		if i < maxKueueMappings {
-			fmt.Fprintf(&config, "  - {name: %s, deviceClassNames: [%s]}\n", api.ResourceName(profile), api.ClassName(profile))
-		} else if c.options.Progress != nil {
-			c.options.Progress(fmt.Sprintf("Kueue maps at most %d classes, so it will not admit plain pods of %s", maxKueueMappings, profile))
-		}
-	}
-	return config.String()
-}
-
 // kueueObjects does what Kueue's kustomization does to its CRDs and webhooks.
 func (c *Cluster) kueueObjects() ([]*unstructured.Unstructured, error) {
-	dir := c.toolPath("kueue-manifests")
-	files, err := os.ReadDir(dir)
+	all, err := c.toolManifests("kueue-manifests")
 	if err != nil {
 		return nil, err
-	}
-	var all []*unstructured.Unstructured
-	for _, file := range files {
-		manifests, err := os.ReadFile(filepath.Join(dir, file.Name()))
-		if err != nil {
-			return nil, err
-		}
-		objects, err := decodeManifests(manifests)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, objects...)
 	}
 	converted := []string{"localqueues", "clusterqueues", "workloads", "cohorts", "multikueueclusters"}
 	for _, object := range all {

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,6 +33,27 @@ func decodeManifests(manifests []byte) ([]*unstructured.Unstructured, error) {
 			objects = append(objects, object)
 		}
 	}
+}
+
+// toolManifests reads the manifests that came with a tool.
+func (c *Cluster) toolManifests(dir string) ([]*unstructured.Unstructured, error) {
+	files, err := os.ReadDir(c.toolPath(dir))
+	if err != nil {
+		return nil, explainMissing(err)
+	}
+	var all []*unstructured.Unstructured
+	for _, file := range files {
+		manifests, err := os.ReadFile(filepath.Join(c.toolPath(dir), file.Name()))
+		if err != nil {
+			return nil, err
+		}
+		objects, err := decodeManifests(manifests)
+		if err != nil {
+			return nil, fmt.Errorf("read %s: %w", file.Name(), err)
+		}
+		all = append(all, objects...)
+	}
+	return all, nil
 }
 
 // install creates a namespace and objects whose webhooks are served, instead of

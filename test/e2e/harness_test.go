@@ -80,7 +80,9 @@ func eventually[T any](c cluster, what string, want T, get func() T) {
 
 func (c cluster) kubectl(args ...string) string {
 	c.t.Helper()
-	output, err := c.Kubectl(c.ctx, args...).CombinedOutput()
+	ctx, cancel := context.WithTimeout(c.ctx, 2*patience)
+	defer cancel()
+	output, err := c.Kubectl(ctx, args...).CombinedOutput()
 	if err != nil {
 		c.t.Fatalf("kubectl %s: %v\n%s", strings.Join(args, " "), err, output)
 	}

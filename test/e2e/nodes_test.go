@@ -99,8 +99,9 @@ func TestNodeChoice(t *testing.T) {
 	c.run("a pod that the scheduler vetoes runs elsewhere", func(c cluster) {
 		// We leave another driver's claims to the scheduler, and this one is on node-1.
 		c.otherDriver("node-1")
-		c.create(pods.New("vetoed", oneSlot, pods.Using("nic")))
+		c.kubectl("apply", "-f", "test/e2e/testdata/with-nic.yaml")
 		c.runsOn("vetoed", "node-1")
+		c.kubectl("apply", "-f", "test/e2e/testdata/with-nic.yaml")
 		check.Equal(c.t, "layout", layout{"node-1/0 1g.5gb@0": "vetoed"}, c.layout())
 		c.kubectl("delete", "resourceclaim", "nic", "--wait=false")
 		c.clear()

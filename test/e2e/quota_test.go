@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"testing"
+	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -54,7 +55,6 @@ func TestQuotas(t *testing.T) {
 	})
 
 	c.apply("kueue/queues.yaml")
-	queue := func(name string) pods.Option { return pods.Label("kueue.x-k8s.io/queue-name", name) }
 
 	c.run("queued pods that use up a DeviceClass quota are named as the cause", func(c cluster) {
 		c.quota("1g.5gb.migslice.dev.deviceclass.resource.k8s.io/devices=1")
@@ -67,11 +67,14 @@ func TestQuotas(t *testing.T) {
 		c.clear()
 	})
 
-	c.run("a pod that sheds Kueue's gates does not stay", func(c cluster) {
+	c.run("a pod that sheds Kueue's gates gets nothing", func(c cluster) {
+		began := time.Now()
 		pod := pods.New("jumper", pods.Slices("1g.5gb", 4), queue("mig"))
 		c.create(pod)
 		check.NoError(c.t, client.IgnoreNotFound(c.Client.Patch(c.ctx, pod, mergePatch(`{"spec":{"schedulingGates":null}}`))))
 		c.await(states{"jumper": ""})
 		c.awaitNothingLeft()
+		created, _ := sliceHistory(c, began)
+		check.Equal(c.t, "number of slices made", 0, created)
 	})
 }

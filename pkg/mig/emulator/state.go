@@ -47,6 +47,8 @@ type Event struct {
 	geometry.Slice
 	Time    time.Time `json:"time"`
 	Created bool      `json:"created"`
+	// Instances is how many the GPU had just after the event.
+	Instances int `json:"instances"`
 }
 
 func (s *state) instance(serial int) *Instance {
@@ -91,7 +93,7 @@ func (s *state) destroyInstance(instance Instance) nvml.Return {
 }
 
 func (s *state) record(slice geometry.Slice, created bool) {
-	s.History = append(s.History, Event{Slice: slice, Time: time.Now(), Created: created})
+	s.History = append(s.History, Event{Slice: slice, Time: time.Now(), Created: created, Instances: len(s.Instances)})
 	s.History = s.History[max(0, len(s.History)-historyLength):]
 }
 

@@ -33,6 +33,15 @@ rules:
 - apiGroups: [resource.k8s.io]
   resources: [deviceclasses]
   verbs: [list, watch, create, update]
+- apiGroups: [kueue.x-k8s.io]
+  resources: [workloads, admissionchecks, resourceflavors]
+  verbs: [list, watch]
+- apiGroups: [kueue.x-k8s.io]
+  resources: [workloads, workloads/status]
+  verbs: [patch]
+- apiGroups: [kueue.x-k8s.io]
+  resources: [admissionchecks/status]
+  verbs: [update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
