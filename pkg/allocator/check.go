@@ -111,10 +111,18 @@ func (w *workload) priority() int32 {
 
 // answerCheck gives an open workload its turn.
 func (s *state) answerCheck(w *workload) {
-	next := w.answer
+	next, before := w.answer, w.seats
+	// Slices that have not come yet may never, and others may have come instead.
+	if s.awaitsSlices(w) {
+		before = slices.Clone(before)
+		s.without(nil, func() { s.dropSeats(w) })
+	}
 	switch {
 	case w.Status.Admission == nil:
 		next.recall = next.recall || s.wouldFit(w)
+	case kueue.Admitted(w.Workload) && w.seats == nil:
+		// The check was added to its queue later, and its pods have their slices.
+		w.seats = []*seat{}
 	case len(kueue.Uncharged(w.Workload)) > 0:
 		next = answer{state: kueueapi.CheckStateRetry, message: unchargedMessage(kueue.Uncharged(w.Workload))}
 	case w.seats == nil && next.state != kueueapi.CheckStateRetry:
@@ -124,14 +132,23 @@ func (s *state) answerCheck(w *workload) {
 	}
 	if w.seats != nil {
 		next = answer{state: kueueapi.CheckStateReady, message: fmt.Sprintf("slices are reserved for %d pod(s)", len(w.seats))}
-		if slices.ContainsFunc(w.seats, func(t *seat) bool { return t.occupant == nil && !s.isVacant(t) }) {
+		if s.awaitsSlices(w) {
 			next = answer{state: kueueapi.CheckStatePending, message: "waiting for the slices of pods that are ending"}
+		}
+	}
+	if encodeSeats(before) != encodeSeats(w.seats) {
+		for _, t := range before {
+			s.gainedRoom(t.node)
 		}
 	}
 	if w.fresh || next != w.answer {
 		s.agenda.urgent(w.UID)
 	}
 	w.answer, w.fresh = next, false
+}
+
+func (s *state) awaitsSlices(w *workload) bool {
+	return slices.ContainsFunc(w.seats, func(t *seat) bool { return t.occupant == nil && !s.isVacant(t) })
 }
 
 // wouldFit is false for a workload that Kueue cannot charge, which no room would help.

@@ -81,6 +81,24 @@ func (s *state) restoreSeats(w *workload) {
 	}
 }
 
+// restorePending recovers a reservation that had not been answered with Ready yet,
+// unless it is a remnant of an earlier admission.
+func (s *state) restorePending(w *workload) {
+	if check := s.checkOf(w); check == nil || check.State != kueueapi.CheckStatePending || !kueue.HoldsQuota(w.Workload) {
+		return
+	}
+	s.restoreSeats(w)
+	needed := 0
+	for _, podSet := range w.Spec.PodSets {
+		if len(s.modelOf(w, podSet).demand.claims) > 0 {
+			needed += kueue.PodsLeft(w.Workload, w.admission, podSet)
+		}
+	}
+	if len(w.seats) != needed {
+		s.dropSeats(w)
+	}
+}
+
 // occupantOf returns the pod that has been placed on a seat's slices, if any.
 func (s *state) occupantOf(t *seat) *pod {
 	for p := range s.node(t.node).residents {

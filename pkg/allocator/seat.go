@@ -48,6 +48,15 @@ func (s *state) removeTemplate(template *resourceapi.ResourceClaimTemplate) {
 func (s *state) modelOf(w *workload, podSet kueueapi.PodSet) pod {
 	object := &corev1.Pod{ObjectMeta: *podSet.Template.ObjectMeta.DeepCopy(), Spec: *podSet.Template.Spec.DeepCopy()}
 	object.Namespace = w.Namespace
+	if object.Spec.NodeName != "" {
+		nodefit.Pin(&object.Spec)
+	}
+	// Kueue leaves the labels out of a pod group's templates, and affinity goes by them.
+	for _, owner := range w.OwnerReferences {
+		if p := s.pods[owner.UID]; p != nil && len(object.Labels) == 0 && (len(w.Spec.PodSets) == 1 || p.Annotations[kueue.RoleAnnotation] == string(podSet.Name)) {
+			object.Labels = p.Labels
+		}
+	}
 	for _, name := range kueue.Assignment(w.admission, podSet.Name).Flavors {
 		if flavor := s.queues.flavors[name]; flavor != nil {
 			object.Spec.NodeSelector = labels.Merge(object.Spec.NodeSelector, flavor.Spec.NodeLabels)
@@ -178,7 +187,10 @@ func (s *state) chooseSeat(p *pod, seats []*seat) (outcome *verdict) {
 			}
 		}
 	}
-	isEnding := func(t *seat) bool { return t.occupant != nil && t.occupant.DeletionTimestamp != nil }
+	// A pod on a node that is out of service may never finish ending.
+	isEnding := func(t *seat) bool {
+		return t.occupant != nil && t.occupant.DeletionTimestamp != nil && s.node(t.node).isCandidate() && s.node(t.node).outOfService() == ""
+	}
 	if len(vacant) == 0 && slices.ContainsFunc(seats, isEnding) {
 		return &verdict{stage: lacksSlices}
 	}

@@ -93,3 +93,41 @@ func TestPodThatItsSeatDoesNotSuitTradesIt(t *testing.T) {
 	r.add("outsider", claim(whole, 1))
 	r.expect(outcomes{"member": "node-1 0@0", "outsider": "node-0 0@0"})
 }
+
+func TestCheckAddedLaterSparesRunningWorkloads(t *testing.T) {
+	r := startedRig(t, a100)
+	r.add("running", claim(whole, 1), memberOf("w", "main"))
+	r.expect(outcomes{"running": "node-0 0@0"})
+	w := r.withQuota("w", kueueapi.CheckStatePending, podSet("main", 1, pods.Slices(whole, 1)))
+	w.Status.Conditions = append(w.Status.Conditions, metav1.Condition{Type: kueueapi.WorkloadAdmitted, Status: metav1.ConditionTrue})
+	r.setWorkload(w)
+	r.answers("w", kueueapi.CheckStateReady, "slices are reserved for 0 pod(s)")
+}
+
+func TestPendingReservationMovesToRoomThatComesFirst(t *testing.T) {
+	r := startedRig(t, a100, a100)
+	r.add("stuck", claim(whole, 1))
+	r.add("other", claim(whole, 1))
+	r.expect(outcomes{"stuck": "node-0 0@0", "other": "node-1 0@0"})
+	r.edit("stuck", boundTo("node-0"), func(pod *corev1.Pod) { pod.DeletionTimestamp = new(metav1.Now()) })
+	r.setWorkload(r.withQuota("w", kueueapi.CheckStatePending, podSet("main", 1, pods.Slices(whole, 1))))
+	r.answers("w", kueueapi.CheckStatePending, "waiting for the slices of pods that are ending")
+	r.add("bystander", boundTo("node-0"))
+	r.schedule()
+	check.Equal(t, "whether another pass is due", false, r.changes.any)
+	r.edit("other", succeeded)
+	r.answers("w", kueueapi.CheckStateReady, "slices are reserved for 1 pod(s)")
+}
+
+func TestGangsThatCannotFit(t *testing.T) {
+	r := startedRig(t, a100, a100)
+	r.setWorkload(r.withQuota("pinned", kueueapi.CheckStatePending, podSet("main", 2, pods.Slices(whole, 1), pods.Spec("nodeName: node-1"))))
+	r.answers("pinned", kueueapi.CheckStateRetry, "1 of the 2 pod(s) of set main fit: no eligible node has room for 1 x 7g.40gb")
+	check.Equal(t, "residents left", 0, len(r.nodes["node-1"].residents))
+
+	apart := pods.Spec("affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: web}}}]}}")
+	group := r.withQuota("group", kueueapi.CheckStatePending, podSet("main", 3, pods.Slices(small, 1), apart))
+	group.OwnerReferences = []metav1.OwnerReference{{UID: r.add("member", web, pods.Gate("kueue.x-k8s.io/admission")).UID}}
+	r.setWorkload(group)
+	r.answers("group", kueueapi.CheckStateRetry, "2 of the 3 pod(s) of set main fit: the nodes with room for 1 x 1g.5gb are ruled out by: pod anti-affinity")
+}

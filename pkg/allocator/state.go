@@ -125,6 +125,7 @@ func (s *state) start() {
 		s.review(p)
 	}
 	for _, w := range s.queues.workloads {
+		s.restorePending(w)
 		s.reviewWorkload(w)
 	}
 }

@@ -15,8 +15,12 @@ import (
 	"github.com/migslice/migslice/pkg/geometry"
 )
 
-// PodSetLabel is on each admitted pod, and names its pod set.
-const PodSetLabel = "kueue.x-k8s.io/podset"
+const (
+	// PodSetLabel is on each admitted pod, and names its pod set.
+	PodSetLabel = "kueue.x-k8s.io/podset"
+	// RoleAnnotation names the pod set of a group's pod before that.
+	RoleAnnotation = "kueue.x-k8s.io/role-hash"
+)
 
 // HoldsQuota reports whether a workload has quota and is not giving it up.
 func HoldsQuota(workload *kueueapi.Workload) bool {
@@ -76,26 +80,27 @@ func unpaid(owed map[geometry.Profile]int64, usage, requests corev1.ResourceList
 		_, requested := requests[name]
 		return requested || name == corev1.ResourcePods
 	})
-	pay := func(amount int64, nameOK func(corev1.ResourceName) bool) bool {
+	maps.DeleteFunc(owed, func(profile geometry.Profile, amount int64) bool {
+		charged := usage[api.ResourceName(profile)]
+		delete(usage, api.ResourceName(profile))
+		return charged.CmpInt64(amount) >= 0
+	})
+	pay := func(amount int64) bool {
 		for name, charged := range usage {
-			if nameOK(name) && charged.CmpInt64(amount) == 0 {
+			if charged.CmpInt64(amount) == 0 {
 				delete(usage, name)
 				return true
 			}
 		}
 		return false
 	}
-	anyName := func(corev1.ResourceName) bool { return true }
-	maps.DeleteFunc(owed, func(profile geometry.Profile, amount int64) bool {
-		return amount == 0 || pay(amount, func(name corev1.ResourceName) bool { return name == api.ResourceName(profile) })
-	})
-	maps.DeleteFunc(owed, func(_ geometry.Profile, amount int64) bool { return pay(amount, anyName) })
+	maps.DeleteFunc(owed, func(_ geometry.Profile, amount int64) bool { return pay(amount) })
 	// Several classes may be mapped to one name.
 	var total int64
 	for _, amount := range owed {
 		total += amount
 	}
-	if pay(total, anyName) {
+	if pay(total) {
 		return nil
 	}
 	return slices.Collect(maps.Keys(owed))

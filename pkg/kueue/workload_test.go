@@ -18,6 +18,7 @@ func TestUncharged(t *testing.T) {
 	pod := pods.New("p", pods.Limit("cpu", "1"), pods.UsingTemplate("migslice.2x.1g.5gb"), pods.UsingTemplate("migslice.1x.3g.20gb"))
 	for usage, want := range map[string][]geometry.Profile{
 		"{cpu: 3, nvidia.com/mig-1g.5gb: 6, nvidia.com/mig-3g.20gb: 3}": nil,
+		"{cpu: 3, nvidia.com/mig-1g.5gb: 9, nvidia.com/mig-3g.20gb: 3}": nil,
 		"{cpu: 3, small: 6, large: 3}":                                  nil,
 		"{cpu: 3, slices: 9}":                                           nil,
 		"{cpu: 3, pods: 3}":                                             {"1g.5gb", "3g.20gb"},

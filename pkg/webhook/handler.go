@@ -27,6 +27,7 @@ import (
 
 	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/pkg/geometry"
+	"github.com/migslice/migslice/pkg/nodefit"
 )
 
 const nonceLength = 8
@@ -64,7 +65,7 @@ func (h *podHandler) Handle(ctx context.Context, request admission.Request) admi
 			return admission.Errored(http.StatusBadRequest, fmt.Errorf("decode the stored pod: %w", err))
 		}
 		stripAgain(changed, old)
-		pinAgain(changed, old)
+		nodefit.PinAgain(changed, old)
 		return patch(pod, changed)
 	}
 

@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/migslice/migslice/pkg/api"
+	"github.com/migslice/migslice/pkg/nodefit"
 )
 
 const (
@@ -91,6 +92,6 @@ func addClaim(pod *corev1.Pod, request api.Request, unique string) string {
 func addGate(pod *corev1.Pod) {
 	pod.Spec.SchedulingGates = append(pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: api.Gate})
 	if pod.Spec.NodeName != "" {
-		pin(&pod.Spec)
+		nodefit.Pin(&pod.Spec)
 	}
 }

@@ -71,7 +71,7 @@ func TestClaimsThatUsersWrite(t *testing.T) {
 		})
 	}
 
-	c.run("what the server's version adds", func(c cluster) {
+	c.run("counters, from Kubernetes 1.36", func(c cluster) {
 		info, err := c.Clientset.Discovery().ServerVersion()
 		check.NoError(c.t, err)
 		recent := version.MustParseGeneric(info.GitVersion).AtLeast(version.MajorMinor(1, 36))
@@ -79,13 +79,10 @@ func TestClaimsThatUsersWrite(t *testing.T) {
 		check.NoError(c.t, c.Client.List(c.ctx, &published))
 		check.Equal(c.t, "presence of counters", recent, slices.ContainsFunc(published.Items, func(slice resourceapi.ResourceSlice) bool { return len(slice.Spec.SharedCounters) == 2 }))
 		check.Equal(c.t, "use of counters", recent, len(publishedDevice(c, "gpu-1-3g20gb-4-7").ConsumesCounters) == 1)
+	})
 
+	c.run("slices on different GPUs", func(c cluster) {
 		distinct := template("distinct", "{requests: [{name: a, exactly: "+small+"}, {name: b, exactly: "+small+"}], constraints: [{distinctAttribute: gpu.nvidia.com/parentUUID}]}")
-		if !recent {
-			// Older servers drop the field, and then refuse the empty constraint.
-			check.Error(c.t, c.Client.Create(c.ctx, distinct), "constraints[0]")
-			return
-		}
 		c.create(distinct, pods.New("p", pods.UsingTemplate("distinct")))
 		c.await(states{"p": "Running"})
 		check.Equal(c.t, "layout", layout{"node-0/0 1g.5gb@0": "p", "node-0/1 1g.5gb@0": "p"}, c.layout())

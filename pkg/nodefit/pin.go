@@ -1,4 +1,4 @@
-package webhook
+package nodefit
 
 import (
 	"cmp"
@@ -14,8 +14,8 @@ import (
 // and NoSchedule taints.
 var pastNoSchedule = corev1.Toleration{Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}
 
-// pin turns spec.nodeName, which a gated pod may not have, into node affinity.
-func pin(spec *corev1.PodSpec) {
+// Pin turns spec.nodeName, which a gated pod may not have, into node affinity.
+func Pin(spec *corev1.PodSpec) {
 	spec.Affinity = cmp.Or(spec.Affinity, &corev1.Affinity{})
 	spec.Affinity.NodeAffinity = cmp.Or(spec.Affinity.NodeAffinity, &corev1.NodeAffinity{})
 	affinity := spec.Affinity.NodeAffinity
@@ -34,14 +34,14 @@ func pin(spec *corev1.PodSpec) {
 	spec.NodeName = ""
 }
 
-// pinAgain redoes pin on an update that brings back the original manifest. An
+// PinAgain redoes [Pin] on an update that brings back the original manifest. An
 // update that names another node stays as it is, for the API server to refuse.
-func pinAgain(pod, old *corev1.Pod) {
+func PinAgain(pod, old *corev1.Pod) {
 	if pod.Spec.NodeName == "" || !slices.Contains(old.Spec.Tolerations, pastNoSchedule) {
 		return
 	}
 	pinned := pod.Spec.DeepCopy()
-	pin(pinned)
+	Pin(pinned)
 	if equality.Semantic.DeepEqual(pinned.Affinity, old.Spec.Affinity) {
 		pod.Spec = *pinned
 		pod.Spec.NodeName = old.Spec.NodeName
