@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/pkg/inventory"
@@ -111,8 +112,8 @@ func (u Uninstaller) podsToDelete(ctx context.Context) ([]corev1.Pod, error) {
 func (u Uninstaller) removeWebhook(ctx context.Context) ([]string, error) {
 	admission := u.Client.AdmissionregistrationV1()
 	return nil, errors.Join(
-		gone(admission.MutatingWebhookConfigurations().Delete(ctx, api.WebhookConfigurationName, metav1.DeleteOptions{})),
-		gone(admission.ValidatingWebhookConfigurations().Delete(ctx, api.WebhookConfigurationName, metav1.DeleteOptions{})),
+		client.IgnoreNotFound(admission.MutatingWebhookConfigurations().Delete(ctx, api.WebhookConfigurationName, metav1.DeleteOptions{})),
+		client.IgnoreNotFound(admission.ValidatingWebhookConfigurations().Delete(ctx, api.WebhookConfigurationName, metav1.DeleteOptions{})),
 	)
 }
 
@@ -130,7 +131,7 @@ func (u Uninstaller) drain(ctx context.Context) ([]string, error) {
 		options := metav1.NewPreconditionDeleteOptions(string(pod.UID))
 		options.GracePeriodSeconds = new(max(1, ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 0)))
 		err := u.Client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *options)
-		if gone(err) != nil && !apierrors.IsConflict(err) {
+		if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
 			return nil, err
 		}
 	}
@@ -151,9 +152,9 @@ func (u Uninstaller) drain(ctx context.Context) ([]string, error) {
 func (u Uninstaller) stopPrograms(ctx context.Context) ([]string, error) {
 	apps := u.Client.AppsV1()
 	if err := errors.Join(
-		gone(apps.StatefulSets(u.Namespace).Delete(ctx, api.WebhookName, metav1.DeleteOptions{})),
-		gone(apps.Deployments(u.Namespace).Delete(ctx, api.AllocatorName, metav1.DeleteOptions{})),
-		gone(apps.DaemonSets(u.Namespace).Delete(ctx, api.PluginName, metav1.DeleteOptions{})),
+		client.IgnoreNotFound(apps.StatefulSets(u.Namespace).Delete(ctx, api.WebhookName, metav1.DeleteOptions{})),
+		client.IgnoreNotFound(apps.Deployments(u.Namespace).Delete(ctx, api.AllocatorName, metav1.DeleteOptions{})),
+		client.IgnoreNotFound(apps.DaemonSets(u.Namespace).Delete(ctx, api.PluginName, metav1.DeleteOptions{})),
 	); err != nil {
 		return nil, err
 	}
@@ -173,18 +174,10 @@ func (u Uninstaller) removeGenerated(ctx context.Context) ([]string, error) {
 	errs := []error{
 		resources.DeviceClasses().DeleteCollection(ctx, metav1.DeleteOptions{}, managed),
 		resources.ResourceSlices().DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{FieldSelector: inventory.Selector.String()}),
-		gone(u.Client.CoordinationV1().Leases(u.Namespace).Delete(ctx, api.AllocatorName, metav1.DeleteOptions{})),
+		client.IgnoreNotFound(u.Client.CoordinationV1().Leases(u.Namespace).Delete(ctx, api.AllocatorName, metav1.DeleteOptions{})),
 	}
 	for _, template := range templates.Items {
-		errs = append(errs, gone(resources.ResourceClaimTemplates(template.Namespace).Delete(ctx, template.Name, metav1.DeleteOptions{})))
+		errs = append(errs, client.IgnoreNotFound(resources.ResourceClaimTemplates(template.Namespace).Delete(ctx, template.Name, metav1.DeleteOptions{})))
 	}
 	return nil, errors.Join(errs...)
-}
-
-// gone takes it for a success that there was nothing to delete.
-func gone(err error) error {
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
 }
