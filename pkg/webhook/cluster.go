@@ -75,6 +75,11 @@ func (c *watchedCluster) needsStaticMIG(pod *corev1.Pod) bool {
 	if len(wanted) == 0 {
 		return false
 	}
+	// An index fails only if it does not exist.
+	static, _ := c.nodes.GetIndexer().ByIndex(byStaticResource, string(wanted[0]))
+	if len(static) == 0 {
+		return false
+	}
 	rules := nodefit.Of(pod)
 	staticFits := func(object any) bool {
 		node := object.(*corev1.Node)
@@ -90,8 +95,6 @@ func (c *watchedCluster) needsStaticMIG(pod *corev1.Pod) bool {
 			return len(offering) == 0
 		})
 	}
-	// An index fails only if it does not exist.
-	static, _ := c.nodes.GetIndexer().ByIndex(byStaticResource, string(wanted[0]))
 	return slices.ContainsFunc(static, staticFits) && !slices.ContainsFunc(c.nodes.GetStore().List(), dynamicFits)
 }
 
