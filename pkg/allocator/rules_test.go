@@ -108,10 +108,7 @@ func TestSmallestProfileWinsAcrossNodes(t *testing.T) {
 
 func TestSharedClaimIsPlacedAndChargedOnce(t *testing.T) {
 	r := startedRig(t, a100, a100)
-	r.setQuota(&corev1.ResourceQuota{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "q"},
-		Spec:       corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{"requests." + api.ResourceName(whole): resource.MustParse("2")}},
-	})
+	r.setQuota(quotaOfWholeGPUs("2"))
 	r.addClaim("c", "requests: [{name: a, exactly: {deviceClassName: 7g.40gb.migslice.dev}}]")
 	r.add("first", pods.Using("c"), pods.On("node-1"))
 	r.add("second", pods.Using("c"))
@@ -151,10 +148,7 @@ func TestQuotaScopes(t *testing.T) {
 
 func TestAllocatedClaimCountsWithoutAPod(t *testing.T) {
 	r := startedRig(t, a100, a100)
-	r.setQuota(&corev1.ResourceQuota{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "q"},
-		Spec:       corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{"requests." + api.ResourceName(whole): resource.MustParse("1")}},
-	})
+	r.setQuota(quotaOfWholeGPUs("1"))
 	kept := pods.Claim("kept", "{}")
 	kept.Status.Allocation = allocation([]api.AllocatedDevice{{Node: "node-0", Slice: geometry.Slice{Profile: whole, Size: 8}}})
 	r.setClaim(kept)
@@ -170,4 +164,11 @@ func TestExtendedResourceOfADeviceClass(t *testing.T) {
 	r.expect(outcomes{"p": "NoCapacity: the nodes with room for 1 x 1g.5gb have too little: example.com/nic"})
 	r.setClass(&resourceapi.DeviceClass{Spec: resourceapi.DeviceClassSpec{ExtendedResourceName: new("example.com/nic")}})
 	r.expect(outcomes{"p": "node-0 0@0"})
+}
+
+func quotaOfWholeGPUs(count string) *corev1.ResourceQuota {
+	return &corev1.ResourceQuota{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "q"},
+		Spec:       corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{"requests." + api.ResourceName(whole): resource.MustParse(count)}},
+	}
 }
