@@ -18,6 +18,7 @@ import (
 func (s *state) setClaim(claim *resourceapi.ResourceClaim) {
 	s.claims[client.ObjectKeyFromObject(claim)] = claim
 	s.updateHold(claim)
+	s.noticeLateAllocation(claim)
 	s.claimChanged(client.ObjectKeyFromObject(claim))
 }
 

@@ -43,18 +43,24 @@ func Run(ctx context.Context, restConfig *rest.Config, config Config) error {
 	if err := errors.Join(clientgoscheme.AddToScheme(scheme), kueueapi.AddToScheme(scheme)); err != nil {
 		return err
 	}
+	lease, err := newLease(restConfig, config.Namespace)
+	if err != nil {
+		return fmt.Errorf("set up the election: %w", err)
+	}
+	restConfig = rest.CopyConfig(restConfig)
+	restConfig.Wrap(lease.fence)
 	mgr, err := manager.New(restConfig, manager.Options{
-		Scheme:                        scheme,
-		Cache:                         cacheOptions(),
-		LeaderElection:                true,
-		LeaderElectionID:              api.AllocatorName,
-		LeaseDuration:                 new(leaseDuration),
-		RenewDeadline:                 new(renewDeadline),
-		RetryPeriod:                   new(retryPeriod),
-		LeaderElectionNamespace:       config.Namespace,
-		LeaderElectionReleaseOnCancel: true,
-		HealthProbeBindAddress:        config.ProbeAddress,
-		Metrics:                       metricsserver.Options{BindAddress: "0"},
+		Scheme:                              scheme,
+		Cache:                               cacheOptions(),
+		LeaderElection:                      true,
+		LeaderElectionID:                    api.AllocatorName,
+		LeaderElectionResourceLockInterface: lease,
+		LeaseDuration:                       new(leaseDuration),
+		RenewDeadline:                       new(renewDeadline),
+		RetryPeriod:                         new(retryPeriod),
+		LeaderElectionReleaseOnCancel:       true,
+		HealthProbeBindAddress:              config.ProbeAddress,
+		Metrics:                             metricsserver.Options{BindAddress: "0"},
 	})
 	if err != nil {
 		return fmt.Errorf("create the manager: %w", err)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -32,6 +33,8 @@ type placement struct {
 	// refusal on it is about this placement.
 	whileGated bool
 	committed  bool
+	// failure is why the plugin has given up on one of the slices.
+	failure string
 }
 
 // setbacks remembers the placements that a pod lost, so that it does not spin.
@@ -94,6 +97,22 @@ func (s *state) adopt(p *pod) {
 	s.agenda.urgent(p.UID)
 }
 
+// noticeLateAllocation is for a write of an earlier leader that lands after we took
+// over, when its slices may be another pod's. Only a bound pod keeps them.
+func (s *state) noticeLateAllocation(claim *resourceapi.ResourceClaim) {
+	p := s.pods[owningPod(claim)]
+	if p == nil || !p.queued || len(devicesOf(claim)) == 0 {
+		return
+	}
+	s.dequeue(p)
+	if p.Spec.NodeName == "" {
+		p.takingBack = true
+		s.agenda.urgent(p.UID)
+	} else if s.adopt(p); p.placement != nil {
+		p.placement.committed = false
+	}
+}
+
 // reviewPlacement takes slices back from a pod that the scheduler will not bind
 // to their node.
 func (s *state) reviewPlacement(p *pod) {
@@ -103,6 +122,8 @@ func (s *state) reviewPlacement(p *pod) {
 	if p.Spec.NodeName != "" {
 		if p.Spec.NodeName != p.placement.node {
 			s.takeBack(p, obstacle{api.ReasonSchedulerVeto, "the pod was bound to another node than that of its slices"})
+		} else {
+			s.noticeFailedSlices(p)
 		}
 		return
 	}
@@ -125,6 +146,17 @@ func (s *state) reviewPlacement(p *pod) {
 	}
 	p.setbacks.vetoed = p.setbacks.vetoed.Union(sets.New(p.placement.node))
 	s.takeBack(p, obstacle{api.ReasonSchedulerVeto, fmt.Sprintf("the scheduler refused node %s: %s", p.placement.node, scheduled.Message)})
+}
+
+// noticeFailedSlices ends a bound pod whose slice the plugin has given up on. Such a
+// pod can go to no other node, but its controller's next one can.
+func (s *state) noticeFailedSlices(p *pod) {
+	for _, key := range p.claimKeys {
+		if claim := s.claims[key]; claim != nil && api.SliceFailure(claim) != "" {
+			p.placement.failure = api.SliceFailure(claim)
+			s.agenda.urgent(p.UID)
+		}
+	}
 }
 
 // takeBack starts to undo a placement. Its hold stays until the claims are clear.

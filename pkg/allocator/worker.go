@@ -31,6 +31,9 @@ func (a *allocator) visit(ctx context.Context, uid types.UID) error {
 	switch {
 	case p.takingBack:
 		return a.takeBack(ctx, p, placed.node)
+	case placed.failure != "":
+		klog.FromContext(ctx).Info("Failing the pod", "reason", placed.failure)
+		return a.writer.failPod(ctx, p.Pod, placed.failure)
 	case p.placement != nil && !placed.committed:
 		return a.commit(ctx, p, placed)
 	case p.placement == nil && p.hasNews():

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	coreapply "k8s.io/client-go/applyconfigurations/core/v1"
 
 	"github.com/migslice/migslice/pkg/api"
 )
@@ -78,6 +79,22 @@ func (w writer) patchStatus(ctx context.Context, pod *corev1.Pod, condition core
 	}
 	if err != nil {
 		return fmt.Errorf("set the %s condition: %w", api.AllocatedCondition, err)
+	}
+	return nil
+}
+
+// failPod ends a pod as the kubelet ends one that it cannot run. The condition lets a
+// Job's pod failure policy tell that from a failure of the program. The write is
+// refused if the pod has changed, as it may have succeeded.
+func (w writer) failPod(ctx context.Context, pod *corev1.Pod, message string) error {
+	status := coreapply.PodStatus().WithPhase(corev1.PodFailed).WithReason(api.ReasonSliceFailed).WithMessage(message).
+		WithConditions(coreapply.PodCondition().WithType(corev1.DisruptionTarget).WithStatus(corev1.ConditionTrue).
+			WithReason(api.ReasonSliceFailed).WithMessage(message).WithLastTransitionTime(metav1.Now()))
+	_, err := w.client.CoreV1().Pods(pod.Namespace).ApplyStatus(ctx,
+		coreapply.Pod(pod.Name, pod.Namespace).WithResourceVersion(pod.ResourceVersion).WithStatus(status),
+		metav1.ApplyOptions{FieldManager: api.AllocatorName, Force: true})
+	if err != nil {
+		return fmt.Errorf("fail the pod: %w", err)
 	}
 	return nil
 }

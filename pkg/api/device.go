@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	resourceapi "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/migslice/migslice/pkg/geometry"
 )
@@ -66,7 +67,25 @@ func AllocatedDevices(claim *resourceapi.ResourceClaim) ([]AllocatedDevice, erro
 	return devices, nil
 }
 
-// DeviceStatus is the data of an entry in a claim's status.devices. The entry
+const (
+	// DeviceReady is the condition that an entry in a claim's status.devices has, as
+	// False and in place of data, when the plugin has given up on the slice.
+	DeviceReady = "Ready"
+	// ReasonSliceFailed is the reason of that condition, and of the failed pods.
+	ReasonSliceFailed = "SliceFailed"
+)
+
+// SliceFailure returns why the plugin has given up on a slice of the claim, if it has.
+func SliceFailure(claim *resourceapi.ResourceClaim) string {
+	for _, device := range claim.Status.Devices {
+		if device.Driver == DriverName && meta.IsStatusConditionFalse(device.Conditions, DeviceReady) {
+			return meta.FindStatusCondition(device.Conditions, DeviceReady).Message
+		}
+	}
+	return ""
+}
+
+// DeviceStatus is the data of an entry in a claim's status.devices. The data
 // is there while the slice exists on the GPU.
 type DeviceStatus struct {
 	geometry.Slice

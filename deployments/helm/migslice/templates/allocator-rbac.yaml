@@ -57,9 +57,6 @@ rules:
   resources: [leases]
   resourceNames: [migslice-allocator]
   verbs: [get, update]
-- apiGroups: [""]
-  resources: [events]
-  verbs: [create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
