@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/migslice/migslice/pkg/dra"
+	"github.com/migslice/migslice/pkg/gpumodel"
 	"github.com/migslice/migslice/pkg/mig/emulator"
 	"github.com/migslice/migslice/pkg/program"
 )
@@ -41,7 +42,7 @@ func main() {
 			}
 			config.Driver = dra.NVIDIADriver(paths)
 		} else {
-			models, err := emulator.ParseGPUs(*emulatedGPUs)
+			models, err := gpumodel.ParseGPUs(*emulatedGPUs)
 			if err != nil {
 				return err
 			}

@@ -16,7 +16,7 @@ import (
 	"k8s.io/dynamic-resource-allocation/structured"
 
 	"github.com/migslice/migslice/pkg/api"
-	"github.com/migslice/migslice/pkg/mig/emulator"
+	"github.com/migslice/migslice/pkg/gpumodel"
 	"github.com/migslice/migslice/test/check"
 	"github.com/migslice/migslice/test/pods"
 )
@@ -31,7 +31,7 @@ func (ourClasses) Get(name string) (*resourceapi.DeviceClass, error) {
 }
 
 // randomDevices writes the YAML of a claim for at most four slices.
-func randomDevices(random *rand.Rand, profiles []emulator.Profile) string {
+func randomDevices(random *rand.Rand, profiles []gpumodel.Profile) string {
 	pick := func(options ...string) string { return options[random.IntN(len(options))] }
 	distinct := random.IntN(6) == 0
 	option := func() string {
@@ -67,7 +67,7 @@ func TestUpstreamAllocatorAgrees(t *testing.T) {
 	features := structured.Features{PartitionableDevices: true, PrioritizedList: true, ConsumableCapacity: true}
 	outcomes := map[bool]int{}
 	for range 250 {
-		first, second := emulator.Models()[random.IntN(len(emulator.Models()))], emulator.Models()[random.IntN(len(emulator.Models()))]
+		first, second := gpumodel.BuiltIn()[random.IntN(len(gpumodel.BuiltIn()))], gpumodel.BuiltIn()[random.IntN(len(gpumodel.BuiltIn()))]
 		profiles := slices.Concat(first.Profiles, second.Profiles)
 		r := startedRig(t, first.ID+","+second.ID)
 		n := r.nodes["node-0"]

@@ -8,7 +8,7 @@ import (
 
 	"github.com/migslice/migslice/pkg/firstfit"
 	"github.com/migslice/migslice/pkg/geometry"
-	"github.com/migslice/migslice/pkg/mig/emulator"
+	"github.com/migslice/migslice/pkg/gpumodel"
 	"github.com/migslice/migslice/test/check"
 	"github.com/migslice/migslice/test/gpus"
 )
@@ -76,7 +76,7 @@ func TestFitAgreesWithBruteForce(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	outcomes := map[bool]int{}
 	for round := range 2000 {
-		model := emulator.Models()[random.IntN(len(emulator.Models()))]
+		model := gpumodel.BuiltIn()[random.IntN(len(gpumodel.BuiltIn()))]
 		node := []geometry.GPU{model.Geometry(0), model.Geometry(1)}
 		pick := func() *geometry.Shape { return &node[0].Shapes[random.IntN(len(node[0].Shapes))] }
 		var held []geometry.Slice

@@ -25,7 +25,10 @@ func (s Slice) Mask() Mask {
 // Engines counts media engines. Slices that do not overlap can still run out of
 // them, which is not so for multiprocessors and copy engines.
 type Engines struct {
-	Decoders, Encoders, JPEG, OFA int
+	Decoders int `json:"decoders"`
+	Encoders int `json:"encoders"`
+	JPEG     int `json:"jpeg"`
+	OFA      int `json:"ofa"`
 }
 
 // Plus returns e and other together.

@@ -6,9 +6,9 @@ import (
 	resourceapi "k8s.io/api/resource/v1"
 
 	"github.com/migslice/migslice/pkg/geometry"
+	"github.com/migslice/migslice/pkg/gpumodel"
 	"github.com/migslice/migslice/pkg/inventory"
 	"github.com/migslice/migslice/pkg/mig"
-	"github.com/migslice/migslice/pkg/mig/emulator"
 	"github.com/migslice/migslice/test/check"
 	"github.com/migslice/migslice/test/gpus"
 )
@@ -21,7 +21,7 @@ func publish(t *testing.T, gpu *mig.GPU, generation int64) *resourceapi.Resource
 }
 
 func TestGeometrySurvivesPublication(t *testing.T) {
-	for _, model := range emulator.Models() {
+	for _, model := range gpumodel.BuiltIn() {
 		gpu := gpus.Discover(t, gpus.Machine(t, model.ID+":2"))[1]
 		check.Equal(t, model.ID, []geometry.GPU{gpu.GPU.GPU}, inventory.Pool{"a": publish(t, gpu, 1)}.GPUs())
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/migslice/migslice/pkg/geometry"
+	"github.com/migslice/migslice/pkg/gpumodel"
 	"github.com/migslice/migslice/pkg/mig"
 	"github.com/migslice/migslice/pkg/mig/emulator"
 	"github.com/migslice/migslice/test/check"
@@ -19,7 +20,7 @@ var (
 )
 
 func TestEveryModel(t *testing.T) {
-	for _, model := range emulator.Models() {
+	for _, model := range gpumodel.BuiltIn() {
 		t.Run(model.ID, func(t *testing.T) {
 			machine := gpus.Machine(t, model.ID)
 			gpu := gpus.Discover(t, machine)[0]

@@ -22,6 +22,7 @@ import (
 	"k8s.io/klog/v2/textlogger"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/migslice/migslice/pkg/gpumodel"
 	"github.com/migslice/migslice/pkg/mig/emulator"
 )
 
@@ -43,7 +44,7 @@ type Options struct {
 	Checkout string
 	// Programs is the directory with migslice's programs; bin/ by default.
 	Programs string
-	// Nodes has the GPUs of each node, as [emulator.ParseGPUs] reads them.
+	// Nodes has the GPUs of each node, as [gpumodel.ParseGPUs] reads them.
 	Nodes []string
 	Kueue bool
 	// Values are Helm's --set arguments.
@@ -71,7 +72,7 @@ type Cluster struct {
 
 	options Options
 	// models has the GPUs of each node.
-	models [][]emulator.Model
+	models [][]gpumodel.Model
 	// address is a loopback address of the cluster's own, so that clusters can
 	// use the same ports side by side.
 	address string
@@ -132,9 +133,9 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 
 func newCluster(ctx context.Context, options Options) (*Cluster, error) {
 	var err error
-	models := make([][]emulator.Model, len(options.Nodes))
+	models := make([][]gpumodel.Model, len(options.Nodes))
 	for i, gpus := range options.Nodes {
-		if models[i], err = emulator.ParseGPUs(gpus); err != nil {
+		if models[i], err = gpumodel.ParseGPUs(gpus); err != nil {
 			return nil, err
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 
+	"github.com/migslice/migslice/pkg/gpumodel"
 	"github.com/migslice/migslice/pkg/mig/emulator"
 	"github.com/migslice/migslice/test/check"
 	"github.com/migslice/migslice/test/devcluster"
@@ -32,7 +33,7 @@ const (
 // backend is a cluster with the chart installed as the release "migslice".
 type backend struct {
 	checkout string
-	models   []emulator.Model
+	models   []gpumodel.Model
 }
 
 func (b backend) command(ctx context.Context, program string, args ...string) *exec.Cmd {
@@ -61,7 +62,7 @@ func start(t *testing.T, options devcluster.Options) cluster {
 	check.NoError(t, err)
 	c.Client, err = client.New(restConfig, client.Options{})
 	check.NoError(t, err)
-	c.models, err = emulator.ParseGPUs(options.Nodes[0])
+	c.models, err = gpumodel.ParseGPUs(options.Nodes[0])
 	check.NoError(t, err)
 
 	var nodes corev1.NodeList

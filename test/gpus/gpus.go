@@ -7,13 +7,14 @@ import (
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
 	"github.com/migslice/migslice/pkg/geometry"
+	"github.com/migslice/migslice/pkg/gpumodel"
 	"github.com/migslice/migslice/pkg/mig"
 	"github.com/migslice/migslice/pkg/mig/emulator"
 )
 
-func parse(t testing.TB, list string) []emulator.Model {
+func parse(t testing.TB, list string) []gpumodel.Model {
 	t.Helper()
-	models, err := emulator.ParseGPUs(list)
+	models, err := gpumodel.ParseGPUs(list)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -69,7 +69,7 @@ func (d *device) GetGpuInstanceProfileInfo(index int) (nvml.GpuInstanceProfileIn
 	if index < 0 || index >= nvml.GPU_INSTANCE_PROFILE_COUNT {
 		return nvml.GpuInstanceProfileInfo{}, nvml.ERROR_INVALID_ARGUMENT
 	}
-	profile := d.gpu.model.profileByIndex(index)
+	profile := d.gpu.model.ProfileByIndex(index)
 	if profile == nil {
 		return nvml.GpuInstanceProfileInfo{}, nvml.ERROR_NOT_SUPPORTED
 	}
@@ -89,7 +89,7 @@ func (d *device) GetGpuInstanceProfileInfo(index int) (nvml.GpuInstanceProfileIn
 }
 
 func (d *device) GetGpuInstancePossiblePlacements(info *nvml.GpuInstanceProfileInfo) ([]nvml.GpuInstancePlacement, nvml.Return) {
-	profile := d.gpu.model.profileByID(info.Id)
+	profile := d.gpu.model.ProfileByID(info.Id)
 	if profile == nil {
 		return nil, nvml.ERROR_NOT_SUPPORTED
 	}
@@ -102,7 +102,7 @@ func (d *device) GetGpuInstancePossiblePlacements(info *nvml.GpuInstanceProfileI
 
 func (d *device) CreateGpuInstanceWithPlacement(info *nvml.GpuInstanceProfileInfo, placement *nvml.GpuInstancePlacement) (nvml.GpuInstance, nvml.Return) {
 	// As in go-nvml, a failed call still returns a handle.
-	handle := &gpuInstance{device: d, profile: d.gpu.model.profileByID(info.Id)}
+	handle := &gpuInstance{device: d, profile: d.gpu.model.ProfileByID(info.Id)}
 	if handle.profile == nil {
 		return handle, nvml.ERROR_INVALID_ARGUMENT
 	}
@@ -118,7 +118,7 @@ func (d *device) GetGpuInstances(info *nvml.GpuInstanceProfileInfo) ([]nvml.GpuI
 	var handles []nvml.GpuInstance
 	for _, instance := range s.Instances {
 		if instance.ProfileID == info.Id {
-			handles = append(handles, &gpuInstance{device: d, profile: d.gpu.model.profileByID(info.Id), serial: instance.Serial})
+			handles = append(handles, &gpuInstance{device: d, profile: d.gpu.model.ProfileByID(info.Id), serial: instance.Serial})
 		}
 	}
 	// go-nvml sizes its buffer from InstanceCount.
@@ -129,7 +129,7 @@ func (d *device) GetGpuInstances(info *nvml.GpuInstanceProfileInfo) ([]nvml.GpuI
 }
 
 func (d *device) GetMaxMigDeviceCount() (int, nvml.Return) {
-	return d.gpu.model.profileByIndex(nvml.GPU_INSTANCE_PROFILE_1_SLICE).MaxInstances, d.library.ready()
+	return d.gpu.model.ProfileByIndex(nvml.GPU_INSTANCE_PROFILE_1_SLICE).MaxInstances, d.library.ready()
 }
 
 // GetMigDeviceHandleByIndex lists the newest GPU instance first, so that an

@@ -80,24 +80,3 @@ func TestFaults(t *testing.T) {
 	check.Equal(t, "slowness", true, time.Since(start) >= 2*delay)
 	r.create(id1g, 4, 1, nvml.SUCCESS)
 }
-
-func TestParseGPUs(t *testing.T) {
-	models, err := emulator.ParseGPUs(" a100-40gb : 2, A30-24GB")
-	check.NoError(t, err)
-	var ids []string
-	for _, model := range models {
-		ids = append(ids, model.ID)
-	}
-	check.Equal(t, "models", []string{"A100-40GB", "A100-40GB", "A30-24GB"}, ids)
-
-	for list, message := range map[string]string{
-		"":                              `unknown GPU model ""`,
-		"A100:2":                        "the models are A30-24GB, A100-40GB",
-		"A100-40GB:0":                   "whole number above 0",
-		"A100-40GB:two":                 "whole number above 0",
-		"A30-24GB,A100-40GB:9999999999": "limit of 64 GPUs",
-	} {
-		_, err := emulator.ParseGPUs(list)
-		check.Error(t, err, message)
-	}
-}

@@ -5,13 +5,15 @@ import (
 	"slices"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"github.com/migslice/migslice/pkg/gpumodel"
 )
 
 // gpuInstance is a handle to a GPU instance. It dies with the instance.
 type gpuInstance struct {
 	nvml.GpuInstance
 	device  *device
-	profile *Profile
+	profile *gpumodel.Profile
 	serial  int
 }
 
@@ -61,13 +63,13 @@ func (g *gpuInstance) GetComputeInstanceProfileInfo(index, engineIndex int) (nvm
 	if engineIndex != nvml.COMPUTE_INSTANCE_ENGINE_PROFILE_SHARED {
 		return nvml.ComputeInstanceProfileInfo{}, nvml.ERROR_INVALID_ARGUMENT
 	}
-	return g.device.gpu.model.computeProfile(g.profile, index)
+	return computeProfile(g.device.gpu.model, g.profile, index)
 }
 
 func (g *gpuInstance) CreateComputeInstance(info *nvml.ComputeInstanceProfileInfo) (nvml.ComputeInstance, nvml.Return) {
 	handle := &computeInstance{parent: g}
 	return handle, g.change(CreateComputeInstance, func(s *state, instance *Instance) nvml.Return {
-		profile, ret := g.device.gpu.model.computeProfile(g.profile, int(info.Id))
+		profile, ret := computeProfile(g.device.gpu.model, g.profile, int(info.Id))
 		if ret != nvml.SUCCESS {
 			return ret
 		}

@@ -17,6 +17,8 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 	"github.com/google/uuid"
+
+	"github.com/migslice/migslice/pkg/gpumodel"
 )
 
 // Machine is the GPUs of one node.
@@ -26,7 +28,7 @@ type Machine struct {
 
 // Open returns the machine whose state is in dir. A new GPU is empty, with MIG
 // mode on. The machine's name seeds its UUIDs.
-func Open(dir, name string, models []Model) (*Machine, error) {
+func Open(dir, name string, models []gpumodel.Model) (*Machine, error) {
 	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return nil, fmt.Errorf("create the emulator's state directory: %w", err)
 	}
@@ -49,7 +51,7 @@ func (m *Machine) GPUs() []*GPU {
 
 // GPU lets a test look at and disturb one GPU from outside NVML.
 type GPU struct {
-	model Model
+	model gpumodel.Model
 	index int
 	uuid  string
 	path  string

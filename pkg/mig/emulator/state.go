@@ -7,6 +7,7 @@ import (
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
 	"github.com/migslice/migslice/pkg/geometry"
+	"github.com/migslice/migslice/pkg/gpumodel"
 )
 
 const historyLength = 128
@@ -52,10 +53,13 @@ type Event struct {
 }
 
 func (s *state) instance(serial int) *Instance {
-	return find(s.Instances, func(i *Instance) bool { return i.Serial == serial })
+	if i := slices.IndexFunc(s.Instances, func(i Instance) bool { return i.Serial == serial }); i >= 0 {
+		return &s.Instances[i]
+	}
+	return nil
 }
 
-func (s *state) createInstance(model Model, profile *Profile, slice geometry.Slice) (serial int, ret nvml.Return) {
+func (s *state) createInstance(model gpumodel.Model, profile *gpumodel.Profile, slice geometry.Slice) (serial int, ret nvml.Return) {
 	if slice.Size != profile.Size || !slices.Contains(profile.Starts, slice.Start) {
 		return 0, nvml.ERROR_INVALID_ARGUMENT
 	}
@@ -67,7 +71,7 @@ func (s *state) createInstance(model Model, profile *Profile, slice geometry.Sli
 		if other.ProfileID == profile.ID {
 			siblings++
 		}
-		engines = engines.Plus(model.profileByID(other.ProfileID).Engines)
+		engines = engines.Plus(model.ProfileByID(other.ProfileID).Engines)
 	}
 	if siblings >= profile.MaxInstances || engines.Max(model.Engines) != model.Engines {
 		return 0, nvml.ERROR_INSUFFICIENT_RESOURCES
@@ -98,11 +102,11 @@ func (s *state) record(slice geometry.Slice, created bool) {
 }
 
 // computeProfile describes a compute instance profile inside a GPU instance.
-func (m Model) computeProfile(profile *Profile, index int) (nvml.ComputeInstanceProfileInfo, nvml.Return) {
+func computeProfile(m gpumodel.Model, profile *gpumodel.Profile, index int) (nvml.ComputeInstanceProfileInfo, nvml.Return) {
 	if index < 0 || index >= nvml.COMPUTE_INSTANCE_PROFILE_COUNT {
 		return nvml.ComputeInstanceProfileInfo{}, nvml.ERROR_INVALID_ARGUMENT
 	}
-	smallest := m.profileByIndex(nvml.GPU_INSTANCE_PROFILE_1_SLICE).Multiprocessors
+	smallest := m.ProfileByIndex(nvml.GPU_INSTANCE_PROFILE_1_SLICE).Multiprocessors
 	// A 1g with double memory can have more multiprocessors than the plain
 	// one-slice compute profile uses. Only the revised profile has them all.
 	revised := profile.ComputeSlices == 1 && profile.Multiprocessors > smallest

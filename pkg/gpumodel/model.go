@@ -1,4 +1,5 @@
-package emulator
+// Package gpumodel describes kinds of GPU, for the emulator and the simulator.
+package gpumodel
 
 import (
 	_ "embed"
@@ -7,8 +8,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-
-	"sigs.k8s.io/yaml"
 
 	"github.com/migslice/migslice/pkg/geometry"
 )
@@ -46,26 +45,27 @@ type Profile struct {
 //go:embed models.yaml
 var modelsYAML []byte
 
-var builtInModels = sync.OnceValue(func() []Model {
-	var models []Model
-	if err := yaml.UnmarshalStrict(modelsYAML, &models); err != nil {
+var builtIn = sync.OnceValue(func() []Model {
+	models, err := Parse(modelsYAML)
+	if err != nil {
 		panic(fmt.Errorf("read the built-in GPU models: %w", err))
 	}
 	return models
 })
 
-// Models returns every model that can be emulated. Callers must not modify them.
-func Models() []Model {
-	return builtInModels()
+// BuiltIn returns the models that come with migslice. Callers must not modify them.
+func BuiltIn() []Model {
+	return builtIn()
 }
 
 // ParseGPUs reads a list such as "A100-40GB:2,A30-24GB" into one model per GPU.
-// Case and spaces do not matter, and a count of 1 may be left out.
-func ParseGPUs(list string) ([]Model, error) {
+// Case and spaces do not matter, and a count of 1 may be left out. A user's own
+// models come before the built-in ones.
+func ParseGPUs(list string, own ...Model) ([]Model, error) {
 	var gpus []Model
 	for item := range strings.SplitSeq(list, ",") {
 		id, countText, counted := strings.Cut(item, ":")
-		model, err := modelByID(strings.TrimSpace(id))
+		model, err := modelByID(slices.Concat(own, BuiltIn()), strings.TrimSpace(id))
 		if err != nil {
 			return nil, err
 		}
@@ -83,9 +83,9 @@ func ParseGPUs(list string) ([]Model, error) {
 	return gpus, nil
 }
 
-func modelByID(id string) (Model, error) {
+func modelByID(models []Model, id string) (Model, error) {
 	var known []string
-	for _, model := range Models() {
+	for _, model := range models {
 		if strings.EqualFold(model.ID, id) {
 			return model, nil
 		}
@@ -94,20 +94,19 @@ func modelByID(id string) (Model, error) {
 	return Model{}, fmt.Errorf("unknown GPU model %q; the models are %s", id, strings.Join(known, ", "))
 }
 
-func (m Model) profileByID(id uint32) *Profile {
-	return find(m.Profiles, func(p *Profile) bool { return p.ID == id })
+// ProfileByID returns the profile with an ID, or nil.
+func (m Model) ProfileByID(id uint32) *Profile {
+	return m.profile(func(p Profile) bool { return p.ID == id })
 }
 
-func (m Model) profileByIndex(index int) *Profile {
-	return find(m.Profiles, func(p *Profile) bool { return p.Index == index })
+// ProfileByIndex returns the profile with an enum index, or nil.
+func (m Model) ProfileByIndex(index int) *Profile {
+	return m.profile(func(p Profile) bool { return p.Index == index })
 }
 
-// find returns the first element that matches, or nil.
-func find[T any](elements []T, matches func(*T) bool) *T {
-	for i := range elements {
-		if matches(&elements[i]) {
-			return &elements[i]
-		}
+func (m Model) profile(matches func(Profile) bool) *Profile {
+	if i := slices.IndexFunc(m.Profiles, matches); i >= 0 {
+		return &m.Profiles[i]
 	}
 	return nil
 }
