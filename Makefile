@@ -31,10 +31,21 @@ test-unit: ## Run the tests that need no cluster
 	go test -race -timeout=5m $$(go list ./... | grep -v /test/e2e)
 
 .PHONY: test-e2e
-test-e2e: tools build $(KUBERAY)/done ## Run the end-to-end tests; RUN=regexp picks some
+test-e2e: build-race $(KUBERAY)/done ## Run the end-to-end tests; RUN=regexp picks some
 	@ln -sf $(KUBERAY)/bin/ray-operator $(KUBERAY)/kuberay-manifests bin/
+	go test -race -count=1 -timeout=20m -v -run '$(RUN)' -skip '^TestChaos' ./test/e2e
+
+.PHONY: test-chaos
+test-chaos: build-race ## Run pods through crashes, outages and GPU faults; SEED=number picks others
+	go test -race -count=1 -timeout=20m -v -run '^TestChaos' ./test/e2e -chaos.seed=$(or $(SEED),1)
+
+.PHONY: soak
+soak: tools build ## The same with PODS=10000 pods and a random seed, without the race detector
+	go test -count=1 -timeout=0 -v -run '^TestChaos$$' ./test/e2e -programs=bin -chaos.pods=$(or $(PODS),10000) -chaos.seed=$(or $(SEED),$$$$)
+
+.PHONY: build-race
+build-race: tools build
 	go build -race -o bin/race/ ./cmd/...
-	go test -race -count=1 -timeout=20m -v -run '$(RUN)' ./test/e2e
 
 .PHONY: bench
 bench: tools build ## Measure throughput and handover beside pods without a GPU

@@ -31,3 +31,15 @@ func StaticMIG(node *corev1.Node) corev1.ResourceList {
 	}
 	return found
 }
+
+// HasDevicePlugin also holds for one that advertises slices as nvidia.com/gpu, and
+// while a restarted kubelet counts its devices as 0. The resources of one that was
+// removed stay at 0 too, so it takes the GPU Operator's label to rule it out.
+func HasDevicePlugin(node *corev1.Node) bool {
+	for name, quantity := range node.Status.Capacity {
+		if strings.HasPrefix(string(name), "nvidia.com/") && (!quantity.IsZero() || node.Labels[devicePluginLabel] != "false") {
+			return true
+		}
+	}
+	return false
+}

@@ -1,20 +1,46 @@
 package dra
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"strings"
+	"hash/crc32"
+	"slices"
+	"time"
 
-	"github.com/google/renameio/v2"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/migslice/migslice/pkg/geometry"
 )
 
-const checkpointVersion = 1
+const (
+	checkpointVersion = 1
+	// checksumPrefix starts a checkpoint's first field, which covers all that follows it.
+	checksumPrefix = `{"checksum":`
+)
+
+var errCorrupt = errors.New("it is corrupt")
+
+// checkpoint is what the plugin knows of one GPU and NVML does not.
+type checkpoint struct {
+	Version int `json:"version"`
+	// BootID tells this boot from earlier ones, whose records are void: no slice
+	// survives a reboot, and what is now at their places may be someone else's.
+	BootID  string   `json:"bootID"`
+	Records []record `json:"records"`
+
+	// Driver is the version under which MIG mode was last seen on. It is cleared by
+	// what makes a GPU forget the mode: a reboot, or the driver's going away.
+	Driver string `json:"driver,omitempty"`
+	// Unserved means that MIG mode is not ours to restore: someone turned it off, or
+	// the node is partitioned statically.
+	Unserved bool `json:"unserved,omitempty"`
+
+	// Fault keeps the whole GPU from being offered.
+	Fault   *trouble       `json:"fault,omitempty"`
+	Failing []failingPlace `json:"failing,omitempty"`
+}
 
 // claimRef identifies a claim, which may no longer exist.
 type claimRef struct {
@@ -33,56 +59,70 @@ func (c claimRef) String() string {
 type record struct {
 	Claim claimRef       `json:"claim"`
 	Slice geometry.Slice `json:"slice"`
+	// Stuck means that the slice is no longer wanted, and has yet to be destroyed.
+	Stuck bool `json:"stuck,omitempty"`
+	// Lost means that the slice went from under its pod. The place is then not ours.
+	Lost bool `json:"lost,omitempty"`
 }
 
-type checkpointFile struct {
-	Version int      `json:"version"`
-	BootID  string   `json:"bootID"`
-	Records []record `json:"records"`
+type trouble struct {
+	Cause string    `json:"cause"`
+	Since time.Time `json:"since"`
 }
 
-// checkpoint is the file that holds one GPU's records.
-type checkpoint struct {
-	path string
-	// bootID tells this boot from earlier ones, whose records are void: no slice
-	// survives a reboot, and what is now at their places may be someone else's.
-	bootID string
+// failingPlace is not offered until a trial slice can be made there.
+type failingPlace struct {
+	trouble
+	Slice geometry.Slice `json:"slice"`
+	// Trials counts those that have failed, the last of them at Since.
+	Trials int `json:"trials,omitempty"`
 }
 
-func currentBootID() (string, error) {
-	id, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	return strings.TrimSpace(string(id)), err
+func (c checkpoint) has(claim types.UID) bool {
+	return slices.ContainsFunc(c.Records, func(r record) bool { return r.Claim.UID == claim })
 }
 
-// load never takes an unreadable file for an empty one: slices outlive us.
-func (c checkpoint) load() ([]record, error) {
-	data, err := os.ReadFile(c.path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+// inBoot returns what still holds in a boot, for the GPU's index in it.
+func (c checkpoint) inBoot(bootID string, index int) checkpoint {
+	if c.BootID != bootID {
+		return checkpoint{BootID: bootID, Unserved: c.Unserved}
 	}
-	var file checkpointFile
-	if err == nil {
-		err = json.Unmarshal(data, &file)
+	c.Records, c.Failing = slices.Clone(c.Records), slices.Clone(c.Failing)
+	for i := range c.Records {
+		c.Records[i].Slice.GPU = index
 	}
-	if err == nil && file.Version != checkpointVersion {
-		err = fmt.Errorf("it has version %d, and this plugin reads version %d", file.Version, checkpointVersion)
+	for i := range c.Failing {
+		c.Failing[i].Slice.GPU = index
 	}
-	if err != nil {
-		return nil, fmt.Errorf("read checkpoint %s: %w", c.path, err)
-	}
-	if file.BootID != c.bootID {
-		return nil, nil
-	}
-	return file.Records, nil
+	return c
 }
 
-func (c checkpoint) save(records []record) error {
-	data, err := json.Marshal(checkpointFile{Version: checkpointVersion, BootID: c.bootID, Records: records})
-	if err == nil {
-		err = renameio.WriteFile(c.path, data, 0o600)
+func (c checkpoint) encode() []byte {
+	c.Version = checkpointVersion
+	// Nothing in it can fail to encode.
+	fields, _ := json.Marshal(c)
+	return sealed(fields[1:])
+}
+
+func sealed(fields []byte) []byte {
+	return fmt.Appendf(nil, `%s"%08x",%s`, checksumPrefix, crc32.ChecksumIEEE(fields), fields)
+}
+
+// decodeCheckpoint goes by the checksum where there is one, since a record that is
+// wrong by one digit can name another pod's slice.
+func decodeCheckpoint(data []byte) (checkpoint, error) {
+	var c checkpoint
+	_, fields, _ := bytes.Cut(data, []byte(","))
+	if bytes.HasPrefix(data, []byte(checksumPrefix)) && !bytes.Equal(data, sealed(fields)) {
+		return checkpoint{}, fmt.Errorf("%w: the checksum is wrong", errCorrupt)
 	}
-	if err != nil {
-		return fmt.Errorf("write checkpoint %s: %w", c.path, err)
+	switch err := json.Unmarshal(data, &c); {
+	case c.Version > checkpointVersion:
+		return checkpoint{}, fmt.Errorf("it has version %d, and this plugin reads version %d", c.Version, checkpointVersion)
+	case err != nil:
+		return checkpoint{}, fmt.Errorf("%w: %w", errCorrupt, err)
+	case c.Version < 1 || c.BootID == "":
+		return checkpoint{}, fmt.Errorf("%w: it has no version or boot ID", errCorrupt)
 	}
-	return nil
+	return c, nil
 }

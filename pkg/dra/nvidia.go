@@ -2,6 +2,7 @@ package dra
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,6 +15,8 @@ import (
 	"github.com/NVIDIA/nvidia-container-toolkit/pkg/nvcdi/transform/root"
 	"github.com/google/renameio/v2"
 	cdispec "tags.cncf.io/container-device-interface/specs-go"
+
+	"github.com/migslice/migslice/pkg/mig"
 )
 
 const nvmlLibrary = "libnvidia-ml.so.1"
@@ -30,8 +33,11 @@ type DriverPaths struct {
 	Hook string
 }
 
-// NVIDIADriver returns the installed driver. It need not be there: its NVML
-// then fails to initialise.
+// errDriverReplaced stops the plugin, so that the kubelet starts it again. A process
+// cannot change its NVML: once it has called into a library, that stays loaded.
+var errDriverReplaced = errors.New("NVIDIA's driver was replaced, and only a new process can load its NVML")
+
+// NVIDIADriver returns the installed driver, which need not be there yet.
 func NVIDIADriver(paths DriverPaths) Driver {
 	return &nvidiaDriver{paths: paths, procDir: "/proc"}
 }
@@ -39,18 +45,26 @@ func NVIDIADriver(paths DriverPaths) Driver {
 type nvidiaDriver struct {
 	paths   DriverPaths
 	procDir string
-	// library is the latest that NVML returned.
-	library nvml.Interface
+	// nvml is set when the library is first found. Its file's name has its version.
+	nvml     nvml.Interface
+	nvmlFile string
 }
 
-// NVML looks for the library each time, as the driver may be installed after us.
-func (d *nvidiaDriver) NVML() nvml.Interface {
-	path := filepath.Join(d.paths.Root, nvmlLibrary)
-	if found, err := lookup.NewLibraryLocator(lookup.WithRoot(d.paths.Root)).Locate(nvmlLibrary); err == nil {
-		path = found[0]
+func (d *nvidiaDriver) library() (nvml.Interface, error) {
+	found, err := lookup.NewLibraryLocator(lookup.WithRoot(d.paths.Root)).Locate(nvmlLibrary)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%w: there is no %s under %s", mig.ErrNoDriver, nvmlLibrary, cmp.Or(d.paths.HostRoot, d.paths.Root))
+	case d.nvml == nil:
+		d.nvml, d.nvmlFile = nvml.New(nvml.WithLibraryPath(found[0])), found[0]
+	case found[0] != d.nvmlFile:
+		return nil, errDriverReplaced
 	}
-	d.library = nvml.New(nvml.WithLibraryPath(path))
-	return d.library
+	return d.nvml, nil
+}
+
+func (*nvidiaDriver) bootID() (string, error) {
+	return kernelBootID()
 }
 
 // InstallHook copies nvidia-cdi-hook into a directory that the host sees under the
@@ -73,7 +87,7 @@ func InstallHook(source, dir string) (string, error) {
 func (d *nvidiaDriver) grantAccess(spec *cdispec.Spec, devices []preparedDevice) error {
 	generator, err := nvcdi.New(
 		nvcdi.WithMode(nvcdi.ModeNvml),
-		nvcdi.WithNvmlLib(d.library),
+		nvcdi.WithNvmlLib(d.nvml),
 		nvcdi.WithDriverRoot(d.paths.Root),
 		nvcdi.WithDevRoot(d.paths.DevRoot),
 		nvcdi.WithNVIDIACDIHookPath(d.paths.Hook),
@@ -88,13 +102,13 @@ func (d *nvidiaDriver) grantAccess(spec *cdispec.Spec, devices []preparedDevice)
 	}
 	spec.ContainerEdits = *common.ContainerEdits
 	for i, device := range devices {
-		parents, err := generator.GetDeviceSpecsByID(device.parent.UUID)
+		parents, err := generator.GetDeviceSpecsByID(device.parentUUID)
 		if err != nil {
 			return fmt.Errorf("find the device files of GPU %d: %w", device.GPU, err)
 		}
 		edits := parents[0].ContainerEdits
 		if len(edits.DeviceNodes) == 0 {
-			return fmt.Errorf("there is no dev/nvidia%d under %s", device.parent.Minor, cmp.Or(d.paths.DevRoot, d.paths.Root))
+			return fmt.Errorf("there is no dev/nvidia%d under %s", device.parentMinor, cmp.Or(d.paths.DevRoot, d.paths.Root))
 		}
 		edits.Env = append(edits.Env, spec.Devices[i].ContainerEdits.Env...)
 		spec.Devices[i].ContainerEdits = edits
@@ -121,7 +135,7 @@ func (d *nvidiaDriver) capabilityNodes(device preparedDevice) ([]*cdispec.Device
 	if err != nil {
 		return nil, err
 	}
-	gpuInstance := fmt.Sprintf("gpu%d/gi%d", device.parent.Minor, device.GPUInstanceID)
+	gpuInstance := fmt.Sprintf("gpu%d/gi%d", device.parentMinor, device.GPUInstanceID)
 	var nodes []*cdispec.DeviceNode
 	for _, capability := range []string{gpuInstance, fmt.Sprintf("%s/ci%d", gpuInstance, device.ComputeInstanceID)} {
 		minor, err := d.procNumber("driver/nvidia-caps/mig-minors", capability+`/access (\d+)`)

@@ -1,8 +1,10 @@
 package dra
 
 import (
+	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -11,6 +13,7 @@ import (
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 	"tags.cncf.io/container-device-interface/pkg/cdi"
 
+	"github.com/migslice/migslice/pkg/mig"
 	"github.com/migslice/migslice/pkg/mig/emulator"
 	"github.com/migslice/migslice/test/check"
 	"github.com/migslice/migslice/test/gpus"
@@ -42,14 +45,14 @@ func TestNVIDIASpec(t *testing.T) {
 	instance, err := gpu.Ensure(small)
 	check.NoError(t, err)
 	specs, err := newSpecStore(cdiDir, &nvidiaDriver{
-		library: library, procDir: proc, paths: DriverPaths{Root: root, HostRoot: "/run/nvidia/driver", Hook: "/opt/nvidia-cdi-hook"},
-	})
+		nvml: library, procDir: proc, paths: DriverPaths{Root: root, HostRoot: "/run/nvidia/driver", Hook: "/opt/nvidia-cdi-hook"},
+	}, "boot")
 	check.NoError(t, err)
-	check.Error(t, specs.write(first.UID, []preparedDevice{{instance, gpu}}), "there is no dev/nvidia1")
+	check.Error(t, specs.write(first, []preparedDevice{{instance, gpu.UUID, gpu.Minor}}), "there is no dev/nvidia1")
 	for _, device := range []string{"nvidiactl", "nvidia0", "nvidia1"} {
 		check.NoError(t, syscall.Mknod(filepath.Join(root, "dev", device), syscall.S_IFCHR|0o666, 0))
 	}
-	check.NoError(t, specs.write(first.UID, []preparedDevice{{instance, gpu}}))
+	check.NoError(t, specs.write(first, []preparedDevice{{instance, gpu.UUID, gpu.Minor}}))
 
 	runtime, err := cdi.NewCache(cdi.WithSpecDirs(cdiDir), cdi.WithAutoRefresh(false))
 	check.NoError(t, err)
@@ -79,4 +82,35 @@ func TestNVIDIASpec(t *testing.T) {
 	left, err := os.ReadDir(cdiDir)
 	check.NoError(t, err)
 	check.Equal(t, "number of specs left", 0, len(left))
+}
+
+// TestDriverComesAndIsReplaced loads libraries that have only what counting takes.
+func TestDriverComesAndIsReplaced(t *testing.T) {
+	root := t.TempDir()
+	libraries := filepath.Join(root, "usr/lib64")
+	install := func(version string, count int) {
+		check.NoError(t, errors.Join(os.RemoveAll(libraries), os.MkdirAll(libraries, 0o750)))
+		compile := exec.CommandContext(t.Context(), "cc", "-shared", "-fPIC", "-x", "c", "-o", filepath.Join(libraries, "libnvidia-ml.so."+version), "-")
+		compile.Stdin = strings.NewReader(fmt.Sprintf(`int nvmlInit(void) { return 0; } int nvmlShutdown(void) { return 0; }
+			int nvmlDeviceGetCount(unsigned *count) { *count = %d; return 0; } const char *nvmlErrorString(int code) { return "stub"; }`, count))
+		check.NoError(t, compile.Run())
+		check.NoError(t, os.Symlink("libnvidia-ml.so."+version, filepath.Join(libraries, nvmlLibrary)))
+	}
+	driver := NVIDIADriver(DriverPaths{Root: root, HostRoot: "/run/nvidia/driver"})
+	_, err := driver.library()
+	check.Error(t, err, "no usable NVIDIA driver: there is no libnvidia-ml.so.1 under /run/nvidia/driver")
+
+	install("570.1", 2)
+	library, err := driver.library()
+	check.NoError(t, err)
+	count, err := mig.Count(library)
+	check.NoError(t, err)
+	check.Equal(t, "number of GPUs", 2, count)
+
+	install("580.2", 4)
+	_, err = driver.library()
+	check.Error(t, err, errDriverReplaced.Error())
+	count, err = mig.Count(library)
+	check.NoError(t, err)
+	check.Equal(t, "number of GPUs, as the old library still answers", 2, count)
 }

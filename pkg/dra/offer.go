@@ -2,162 +2,149 @@ package dra
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/NVIDIA/go-nvml/pkg/nvml"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/version"
-	coreinformers "k8s.io/client-go/informers/core/v1"
-	"k8s.io/client-go/tools/cache"
+	coreapply "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/dynamic-resource-allocation/kubeletplugin"
 	"k8s.io/dynamic-resource-allocation/resourceslice"
 	"k8s.io/klog/v2"
 
 	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/pkg/inventory"
-	"github.com/migslice/migslice/pkg/mig"
 )
-
-// rescanInterval is how soon we notice what NVML sends no event for: a driver that
-// arrives, MIG mode turned on, and slices that others make or destroy.
-const rescanInterval = 10 * time.Second
 
 // firstWithCounters is the first Kubernetes with partitionable devices on by default.
 var firstWithCounters = version.MajorMinor(1, 36)
 
 // offer is what the node offers, and why not more.
 type offer struct {
-	gpus  []inventory.GPU
-	notes []string
+	gpus   []inventory.GPU
+	report api.NodeReport
 }
 
-// discover adds the GPUs that have become usable, and says what is in the way of
-// any others.
-func (p *plugin) discover(ctx context.Context) (notes []string) {
-	if p.library == nil {
-		library := p.driver.NVML()
-		if ret := library.Init(); ret != nvml.SUCCESS {
-			return []string{fmt.Sprintf("no usable NVIDIA driver: %v", ret)}
+// currentOffer reports false until each GPU has been looked at, so that a restart
+// withdraws nothing.
+func (h *host) currentOffer() (offer, bool) {
+	node := h.node.Load()
+	if node == nil {
+		return offer{}, false
+	}
+	var views []view
+	for _, gpu := range h.allGPUs() {
+		seen, known := gpu.view()
+		if !known {
+			return offer{}, false
 		}
-		p.library = library
+		views = append(views, seen)
 	}
-	known := p.knownGPUs()
-	found, problems := mig.Discover(ctx, p.library, func(index int) bool {
-		return !slices.ContainsFunc(known, func(g *gpu) bool { return g.Index == index })
-	})
-	for _, hardware := range found {
-		known = append(slices.Clip(known), newGPU(hardware, p.dataDir, p.bootID))
-	}
-	p.gpus.Store(&known)
-	for _, problem := range problems {
-		notes = append(notes, problem.Error())
-	}
-	if len(known)+len(notes) == 0 {
-		return []string{"the driver shows no GPU"}
-	}
-	return notes
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	return offerOf(node, views, h.driverProblem), true
 }
 
-func (p *plugin) knownGPUs() []*gpu {
-	return *p.gpus.Load()
-}
-
-func (p *plugin) currentOffer(ctx context.Context, node *corev1.Node) offer {
-	current := offer{notes: p.discover(ctx)}
+func offerOf(node *corev1.Node, views []view, driverProblem error) (o offer) {
 	hasForeign := false
-	for _, gpu := range p.knownGPUs() {
-		offered, foreign, err := gpu.offer(ctx)
-		if err != nil {
-			current.notes = append(current.notes, fmt.Sprintf("GPU %d: %v", gpu.Index, err))
-			continue
+	for _, seen := range views {
+		if seen.State == api.GPUReady && api.Cordoned(node, seen.UUID) {
+			seen.State = api.GPUCordoned
 		}
-		current.gpus, hasForeign = append(current.gpus, offered), hasForeign || len(foreign) > 0
+		if seen.State == api.GPUReady && len(seen.offer.Shapes) > 0 {
+			o.gpus = append(o.gpus, seen.offer)
+		}
+		o.report.GPUs = append(o.report.GPUs, seen.GPUReport)
+		hasForeign = hasForeign || slices.ContainsFunc(seen.Withheld, func(w api.Withheld) bool { return w.Reason == api.WithheldForeign })
 	}
-	// A device plugin offers whatever slices it finds, ours too.
-	if len(api.StaticMIG(node)) > 0 || hasForeign && hasDevicePlugin(node) {
-		return offer{notes: []string{"a device plugin advertises MIG slices on this node"}}
+	switch {
+	case isStatic(node, hasForeign):
+		o.gpus, o.report.Problem = nil, "a device plugin advertises MIG slices on this node"
+	case len(o.gpus) > 0:
+	case driverProblem != nil:
+		o.report.Problem = driverProblem.Error()
+	case len(views) == 0:
+		o.report.Problem = "the driver shows no GPU"
 	}
-	return current
+	return o
 }
 
-// hasDevicePlugin also holds for one that advertises slices as nvidia.com/gpu, and
-// while a restarted kubelet counts its devices as 0.
-func hasDevicePlugin(node *corev1.Node) bool {
-	for name := range node.Status.Capacity {
-		if strings.HasPrefix(string(name), "nvidia.com/") {
-			return true
-		}
-	}
-	return false
+// isStatic reports whether a device plugin offers slices, and so would offer ours too.
+func isStatic(node *corev1.Node, hasForeign bool) bool {
+	return len(api.StaticMIG(node)) > 0 || hasForeign && api.HasDevicePlugin(node)
 }
 
-// keepOffering publishes the node's offer whenever it changes, until ctx ends.
-func (p *plugin) keepOffering(ctx context.Context, helper *kubeletplugin.Helper) error {
-	nodes, err := p.watchNode(ctx)
-	if err != nil {
-		return fmt.Errorf("watch the node: %w", err)
-	}
-	var node *corev1.Node
-	var published offer
-	for {
-		select {
-		case node = <-nodes:
-		case <-time.After(rescanInterval):
-		case <-ctx.Done():
+// publisher returns a step that keeps the node's ResourceSlices in line with its offer.
+func (p *plugin) publisher(helper *kubeletplugin.Helper) func(context.Context) error {
+	var server *version.Version
+	var published *offer
+	return func(ctx context.Context) (err error) {
+		current, known := p.currentOffer()
+		if !known || published != nil && reflect.DeepEqual(current.gpus, published.gpus) {
 			return nil
 		}
-		if node == nil {
-			continue
+		// Asking once keeps a slow API server from delaying a withdrawal.
+		if server == nil {
+			info, err := p.client.Discovery().ServerVersion()
+			if err != nil {
+				return fmt.Errorf("ask for the version of Kubernetes: %w", err)
+			}
+			if server, err = version.ParseGeneric(info.GitVersion); err != nil {
+				return err
+			}
 		}
-		current := p.currentOffer(ctx, node)
-		if ctx.Err() != nil || equality.Semantic.DeepEqual(current.gpus, published.gpus) && slices.Equal(current.notes, published.notes) {
-			continue
+		var pool resourceslice.Pool
+		if pool.Slices, err = inventory.Slices(current.gpus, server.AtLeast(firstWithCounters)); err != nil {
+			return err
 		}
-		klog.FromContext(ctx).Info("Offering GPUs", "count", len(current.gpus), "notOffered", current.notes)
-		if err := p.publish(ctx, helper, current.gpus); err != nil {
-			klog.FromContext(ctx).Error(err, "Could not publish the GPUs; will try again")
-			continue
+		// A pool without slices is withdrawn at once, a missing one only after 30 s.
+		if err := helper.PublishResources(ctx, resourceslice.DriverResources{Pools: map[string]resourceslice.Pool{p.NodeName: pool}}); err != nil {
+			return fmt.Errorf("publish the GPUs: %w", err)
 		}
-		published = current
+		published = &current
+		return nil
 	}
 }
 
-func (p *plugin) publish(ctx context.Context, helper *kubeletplugin.Helper, gpus []inventory.GPU) error {
-	info, err := p.client.Discovery().ServerVersion()
-	if err != nil {
-		return err
-	}
-	server, err := version.ParseGeneric(info.GitVersion)
-	if err != nil {
-		return err
-	}
-	var pool resourceslice.Pool
-	if pool.Slices, err = inventory.Slices(gpus, server.AtLeast(firstWithCounters)); err != nil {
-		return err
-	}
-	// A pool without slices is withdrawn at once, a missing one only after 30 s.
-	return helper.PublishResources(ctx, resourceslice.DriverResources{Pools: map[string]resourceslice.Pool{p.nodeName: pool}})
-}
-
-// watchNode sends each version of our Node.
-func (p *plugin) watchNode(ctx context.Context) (<-chan *corev1.Node, error) {
-	nodes := make(chan *corev1.Node)
-	send := func(object any) {
-		select {
-		case nodes <- object.(*corev1.Node):
-		case <-ctx.Done():
+// reporter returns a step that keeps the report on the Node. It puts back one that
+// someone has changed only after a scan's time, as that can be another plugin.
+func (p *plugin) reporter() func(context.Context) error {
+	var last api.NodeReport
+	var written time.Time
+	return func(ctx context.Context) error {
+		current, known := p.currentOffer()
+		if !known {
+			return nil
 		}
+		node := p.node.Load()
+		onNode, _ := api.ReportOf(node)
+		if reflect.DeepEqual(current.report, last) && (reflect.DeepEqual(onNode, last) || time.Since(written) < p.ScanInterval) {
+			return nil
+		}
+		report, err := json.Marshal(current.report)
+		if err != nil {
+			return err
+		}
+		patch, err := json.Marshal(coreapply.Node(p.NodeName).WithAnnotations(map[string]string{api.GPUsAnnotation: string(report)}))
+		if err != nil {
+			return err
+		}
+		if _, err := p.client.CoreV1().Nodes().Patch(ctx, p.NodeName, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
+			return fmt.Errorf("report the GPUs on the Node: %w", err)
+		}
+		klog.FromContext(ctx).Info("Offering GPUs", "count", len(current.gpus), "report", current.report)
+		for _, gpu := range current.report.GPUs {
+			isKnown := slices.ContainsFunc(onNode.GPUs, func(old api.GPUReport) bool { return old.Index == gpu.Index && old.State == gpu.State })
+			if !isKnown && gpu.Message != "" {
+				p.events.Eventf(node, corev1.EventTypeWarning, "GPU"+string(gpu.State), "GPU %d is not offered: %s", gpu.Index, gpu.Message)
+			}
+		}
+		last, written = current.report, time.Now()
+		return nil
 	}
-	informer := coreinformers.NewFilteredNodeInformer(p.client, 0, nil, func(options *metav1.ListOptions) {
-		options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, p.nodeName).String()
-	})
-	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: send, UpdateFunc: func(_, object any) { send(object) }})
-	go informer.RunWithContext(ctx)
-	return nodes, err
 }

@@ -7,14 +7,20 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"path/filepath"
-	"sync/atomic"
+	"sync"
 	"time"
 
-	"github.com/NVIDIA/go-nvml/pkg/nvml"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
+	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/cache"
+	eventrecord "k8s.io/client-go/tools/record"
 	"k8s.io/dynamic-resource-allocation/kubeletplugin"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
@@ -22,6 +28,9 @@ import (
 
 	"github.com/migslice/migslice/pkg/api"
 )
+
+// retryInterval is the pause after a failure to tell the API server something.
+const retryInterval = time.Second
 
 // Config says where the plugin runs.
 type Config struct {
@@ -35,6 +44,13 @@ type Config struct {
 	// CDIDir is where the container runtime looks for CDI specs.
 	CDIDir string
 	Driver Driver
+	// EnableMIG lets the plugin turn MIG mode on for idle GPUs.
+	EnableMIG bool
+	// ScanInterval is how soon we notice what NVML sends no event for: a driver that
+	// comes or goes, a change of MIG mode, a repair, and other people's slices.
+	ScanInterval time.Duration
+	// NVMLTimeout is how long one piece of work on a GPU may take before the GPU is withdrawn.
+	NVMLTimeout time.Duration
 }
 
 // DataDir returns the plugin's own directory. It has the same path on the host.
@@ -44,42 +60,43 @@ func DataDir(kubeletDir string) string {
 
 // plugin implements [kubeletplugin.DRAPlugin].
 type plugin struct {
-	nodeName string
-	dataDir  string
-	bootID   string
-	client   kubernetes.Interface
-	driver   Driver
-	specs    *specStore
+	*host
+	client kubernetes.Interface
+	events eventrecord.EventRecorder
 	// fail stops the plugin.
 	fail context.CancelCauseFunc
-
-	// library is nil until the driver is there. Only discover uses it.
-	library nvml.Interface
-	gpus    atomic.Pointer[[]*gpu]
+	// releases orders the end of a release and the next Prepare of its claim.
+	releases sync.Mutex
 }
 
 // Run serves the kubelet until ctx ends. Slices stay as they are when it returns.
 // On a node without a driver or a GPU in MIG mode it waits for one.
 func Run(ctx context.Context, client kubernetes.Interface, config Config) error {
+	if config.ScanInterval <= 0 || config.NVMLTimeout <= 0 {
+		return errors.New("the scan interval and the NVML timeout must be above 0")
+	}
 	running, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	p, err := newPlugin(client, config, fail)
+	h, err := newHost(config, func(loop func(context.Context)) { go loop(running) })
 	if err != nil {
 		return err
 	}
+	broadcaster := eventrecord.NewBroadcaster(eventrecord.WithContext(running))
+	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: client.CoreV1().Events("")})
+	events := broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: api.PluginName, Host: config.NodeName})
+	p := &plugin{host: h, client: client, events: events, fail: fail}
 	// The kubelet may call as soon as we have registered.
-	p.discover(running)
+	p.tend(running)
 
 	helper, err := kubeletplugin.Start(running, p,
 		kubeletplugin.DriverName(api.DriverName),
 		kubeletplugin.KubeClient(client),
 		kubeletplugin.NodeName(config.NodeName),
 		kubeletplugin.RegistrarDirectoryPath(filepath.Join(config.KubeletDir, "plugins_registry")),
-		kubeletplugin.PluginDataDirectoryPath(p.dataDir),
+		kubeletplugin.PluginDataDirectoryPath(p.store.dir),
 		// A whole UID would make the socket's path too long under some kubelet roots.
 		kubeletplugin.RollingUpdate(types.UID(fmt.Sprintf("%.8s", config.PodUID))),
-		kubeletplugin.HealthService(false),
-		// A Prepare may wait for an Unprepare, so each GPU has its own lock.
+		// A Prepare may wait for an Unprepare, so each GPU has its own lane.
 		kubeletplugin.Serialize(false),
 	)
 	if err != nil {
@@ -89,25 +106,65 @@ func Run(ctx context.Context, client kubernetes.Interface, config Config) error 
 	if config.ProbeAddress != "" {
 		go func() { fail(probeServer(config.ProbeAddress, helper).Start(running)) }()
 	}
-	fail(p.keepOffering(running, helper))
+	if err := p.watchNode(running); err != nil {
+		return fmt.Errorf("watch the node: %w", err)
+	}
+	for _, step := range []func(context.Context) error{p.publisher(helper), p.reporter(), p.teller()} {
+		go p.onChange(running, step)
+	}
+	go p.keepCollectingOrphans(running)
+	for pause(running, nil, p.ScanInterval); running.Err() == nil; pause(running, nil, p.ScanInterval) {
+		p.tend(running)
+	}
 	if ctx.Err() != nil {
 		return nil
 	}
 	return context.Cause(running)
 }
 
-func newPlugin(client kubernetes.Interface, config Config, fail context.CancelCauseFunc) (*plugin, error) {
-	p := &plugin{nodeName: config.NodeName, dataDir: DataDir(config.KubeletDir), client: client, driver: config.Driver, fail: fail}
-	p.gpus.Store(new([]*gpu))
-	if err := os.MkdirAll(p.dataDir, 0o750); err != nil {
-		return nil, fmt.Errorf("create the plugin's directory: %w", err)
+// tend does the part of a scan that is about no single GPU.
+func (p *plugin) tend(ctx context.Context) {
+	if err := p.findGPUs(ctx); errors.Is(err, errDriverReplaced) {
+		p.fail(err)
 	}
-	var err error
-	if p.bootID, err = currentBootID(); err != nil {
-		return nil, err
+	if err := p.finishReleases(); err != nil {
+		klog.FromContext(ctx).Error(err, "Could not remove the files of released claims")
 	}
-	p.specs, err = newSpecStore(config.CDIDir, config.Driver)
-	return p, err
+}
+
+// onChange runs step after each change on the node, and again after a failure.
+func (p *plugin) onChange(ctx context.Context, step func(context.Context) error) {
+	for ctx.Err() == nil {
+		changed := p.changed.next()
+		if err := step(ctx); err == nil {
+			pause(ctx, changed, p.ScanInterval)
+		} else if ctx.Err() == nil {
+			klog.FromContext(ctx).Error(err, "Will try again")
+			pause(ctx, nil, retryInterval)
+		}
+	}
+}
+
+// watchNode stops the plugin if its Node is made anew, since the ResourceSlices would
+// go on naming the old one as their owner, and be collected as garbage.
+func (p *plugin) watchNode(ctx context.Context) error {
+	observe := func(object any) {
+		node := object.(*corev1.Node)
+		if old := p.node.Swap(node); old != nil && old.UID != node.UID {
+			p.fail(errors.New("the Node was made anew"))
+		} else if old == nil {
+			for _, gpu := range p.allGPUs() {
+				gpu.rescan.fire()
+			}
+		}
+		p.changed.fire()
+	}
+	informer := coreinformers.NewFilteredNodeInformer(p.client, 0, nil, func(options *metav1.ListOptions) {
+		options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, p.NodeName).String()
+	})
+	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: observe, UpdateFunc: func(_, object any) { observe(object) }})
+	go informer.RunWithContext(ctx)
+	return err
 }
 
 // probeServer is ready once the kubelet knows us, so that a rolling update stops
@@ -130,8 +187,4 @@ func (p *plugin) HandleError(ctx context.Context, err error, message string) {
 		return
 	}
 	p.fail(fmt.Errorf("%s: %w", message, err))
-}
-
-func (p *plugin) WatchHealthStatus(context.Context, chan<- kubeletplugin.DeviceHealthReport) error {
-	return kubeletplugin.ErrHealthNotSupported
 }

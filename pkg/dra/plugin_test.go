@@ -1,220 +1,213 @@
 package dra
 
 import (
-	"context"
-	"os"
-	"path/filepath"
+	"errors"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
-	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/pkg/geometry"
 	"github.com/migslice/migslice/pkg/mig/emulator"
 	"github.com/migslice/migslice/test/check"
-	"github.com/migslice/migslice/test/gpus"
 )
 
-var (
-	small  = geometry.Slice{Profile: "1g.5gb", Start: 0, Size: 1}
-	whole  = geometry.Slice{Profile: "7g.40gb", Start: 0, Size: 8}
-	first  = claimRef{UID: "uid-1", Namespace: "ns", Name: "first"}
-	second = claimRef{UID: "uid-2", Namespace: "ns", Name: "second"}
-)
-
-// rig is a node with one A100-40GB.
-type rig struct {
-	t       *testing.T
-	machine *emulator.Machine
-	dir     string
-}
-
-func newRig(t *testing.T) rig {
-	return rig{t, gpus.Machine(t, "A100-40GB"), t.TempDir()}
-}
-
-// open sees the GPU as a newly started plugin does.
-func (r rig) open() *gpu {
-	return newGPU(gpus.Discover(r.t, r.machine)[0], r.dir, "boot")
-}
-
-func (r rig) has(want ...geometry.Slice) {
-	r.t.Helper()
-	check.Equal(r.t, "slices", want, gpus.Slices(r.t, r.machine))
-}
-
-func TestSlicesOutliveThePlugin(t *testing.T) {
-	r := newRig(t)
-	made, err := r.open().create(t.Context(), first, small)
-	check.NoError(t, err)
-	found, err := r.open().create(t.Context(), first, small)
-	check.NoError(t, err)
-	check.Equal(t, "instance", made, found)
-	check.NoError(t, r.open().destroy(t.Context(), second.UID))
-	r.has(small)
-	check.NoError(t, r.open().destroy(t.Context(), first.UID))
-	r.has()
+func isHopeless(err error) bool {
+	_, hopeless := errors.AsType[hopelessError](err)
+	return hopeless
 }
 
 func TestPrepareWaitsForTheOldHolder(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t)
-		g := r.open()
-		_, err := g.create(t.Context(), first, small)
-		check.NoError(t, err)
-
-		call, cancel := context.WithTimeout(t.Context(), 45*time.Second)
-		defer cancel()
-		_, err = g.create(call, second, whole)
-		check.Error(t, err, "claim ns/first has gpu-0-1g5gb-0-0")
-		check.NoError(t, call.Err())
+	inBubble(t, "A100-40GB", func(t *testing.T, r *rig) {
+		r.give(first, small)
+		err := r.try(second, whole)
+		check.Error(t, err, "another claim has gpu-0-1g5gb-0-0")
+		check.Equal(t, "whether the claim is given up", false, isHopeless(err))
 
 		done := make(chan error)
-		go func() {
-			_, err := g.create(t.Context(), second, whole)
-			done <- err
-		}()
+		go func() { done <- r.try(second, whole) }()
 		synctest.Wait()
 		r.has(small)
 		released := time.Now()
-		check.NoError(t, g.destroy(t.Context(), first.UID))
+		r.take(first)
 		check.NoError(t, <-done)
 		check.Equal(t, "time spent on timers", 0, time.Since(released))
 		r.has(whole)
 	})
 }
 
-func TestForeignSlicesAreLeftAlone(t *testing.T) {
-	r := newRig(t)
-	g := r.open()
-	// A failed attempt must not leave a claim on the place.
-	check.NoError(t, r.machine.GPUs()[0].SetFaults(emulator.Fault{Call: emulator.CreateGPUInstance, Return: nvml.ERROR_UNKNOWN, Times: 1}))
-	_, err := g.create(t.Context(), first, small)
-	check.Error(t, err, "ERROR_UNKNOWN")
-	_, err = g.Ensure(small)
-	check.NoError(t, err)
-
-	_, err = g.create(t.Context(), first, small)
-	check.Error(t, err, "a slice that migslice did not make")
-	check.NoError(t, g.destroy(t.Context(), first.UID))
-	r.has(small)
-
-	offered, _, err := g.offer(t.Context())
-	check.NoError(t, err)
-	devices, err := offered.Devices()
-	check.NoError(t, err)
-	check.Equal(t, "number of devices clear of slot 0", 18, len(devices))
-}
-
-func TestCheckpointFormat(t *testing.T) {
-	r := newRig(t)
-	g := r.open()
-	_, err := g.Ensure(small)
-	check.NoError(t, err)
-	for content, message := range map[string]string{`{"version":1,"rec`: "unexpected end", `{"version":2}`: "it has version 2"} {
-		check.NoError(t, os.WriteFile(g.checkpoint.path, []byte(content), 0o600))
-		check.Error(t, g.destroy(t.Context(), first.UID), message)
-		r.has(small)
-	}
-	const version1 = `{"version":1,"bootID":"boot","records":[{"claim":{"uid":"uid-1","namespace":"ns","name":"first"},"slice":{"gpu":0,"profile":"1g.5gb","start":0,"size":1}}]}`
-	check.NoError(t, os.WriteFile(g.checkpoint.path, []byte(version1), 0o600))
-	check.NoError(t, g.destroy(t.Context(), first.UID))
-	r.has()
-}
-
 func TestPrepareChecksTheAllocation(t *testing.T) {
-	r := newRig(t)
-	config := Config{NodeName: "node", KubeletDir: r.dir, CDIDir: filepath.Join(r.dir, "cdi"), Driver: EmulatedDriver(r.machine)}
-	p, err := newPlugin(nil, config, nil)
-	check.NoError(t, err)
-	p.discover(t.Context())
-	for message, result := range map[string]resourceapi.DeviceRequestAllocationResult{
-		"allocated on node elsewhere":   {Pool: "elsewhere", Device: "gpu-0-1g5gb-0-0"},
-		"no device gpu-1-1g5gb-0-0":     {Pool: "node", Device: "gpu-1-1g5gb-0-0"},
-		"no device gpu-0-1g5gb-7-7":     {Pool: "node", Device: "gpu-0-1g5gb-7-7"},
-		"no device gpu-0-1g5gb-0-3":     {Pool: "node", Device: "gpu-0-1g5gb-0-3"},
-		`"../x" is not a device of gpu`: {Pool: "node", Device: "../x"},
-	} {
-		result.Driver = api.DriverName
-		results, err := p.PrepareResourceClaims(t.Context(), []*resourceapi.ResourceClaim{{
-			ObjectMeta: metav1.ObjectMeta{UID: "uid"},
-			Status: resourceapi.ResourceClaimStatus{Allocation: &resourceapi.AllocationResult{
-				Devices: resourceapi.DeviceAllocationResult{Results: []resourceapi.DeviceRequestAllocationResult{result}},
-			}},
-		}})
-		check.NoError(t, err)
-		check.Error(t, results[types.UID("uid")].Err, message)
-	}
+	inBubble(t, "A100-40GB", func(t *testing.T, r *rig) {
+		for message, result := range map[string]resourceapi.DeviceRequestAllocationResult{
+			"allocated on node elsewhere":                    {Pool: "elsewhere", Device: "gpu-0-1g5gb-0-0"},
+			"gpu-1-1g5gb-0-0 on node node: open the GPU":     {Pool: "node", Device: "gpu-1-1g5gb-0-0"},
+			"1g5gb-7-7 on node node: the GPU has no such de": {Pool: "node", Device: "gpu-0-1g5gb-7-7"},
+			"1g5gb-0-3 on node node: the GPU has no such de": {Pool: "node", Device: "gpu-0-1g5gb-0-3"},
+			`"../x" is not a device of gpu`:                  {Pool: "node", Device: "../x"},
+		} {
+			claim := allocated(first)
+			result.Driver = api.DriverName
+			claim.Status.Allocation.Devices.Results = append(claim.Status.Allocation.Devices.Results, result)
+			results, err := r.PrepareResourceClaims(t.Context(), []*resourceapi.ResourceClaim{claim})
+			check.NoError(t, err)
+			check.Error(t, results[first.UID].Err, message)
+		}
+		r.has()
+	})
+}
+
+func TestForeignSlicesAreLeftAlone(t *testing.T) {
+	inBubble(t, "A100-40GB", func(t *testing.T, r *rig) {
+		// A failed attempt must not leave a claim on the place.
+		check.NoError(t, r.hardware.SetFaults(emulator.Fault{Call: emulator.CreateGPUInstance, Return: nvml.ERROR_UNKNOWN, Times: maxAttempts}))
+		check.Error(t, r.try(first, small), "ERROR_UNKNOWN")
+		r.makeForeign(small)
+
+		err := r.try(first, small)
+		check.Error(t, err, "a slice that migslice did not make")
+		check.Equal(t, "whether the claim is given up", true, isHopeless(err))
+		r.take(first)
+		r.scan()
+		r.has(small)
+		check.Equal(t, "starts of 2g", []int{2, 4}, r.offered("2g.10gb"))
+	})
+}
+
+func TestForeignSliceThatWinsARaceIsLeftAlone(t *testing.T) {
+	inBubble(t, "A100-40GB", func(t *testing.T, r *rig) {
+		check.NoError(t, r.hardware.SetFaults(emulator.Fault{Call: emulator.CreateGPUInstance, Delay: time.Second, Times: 1}))
+		done := make(chan error)
+		go func() { done <- r.try(first, small) }()
+		synctest.Wait()
+		r.makeForeign(small)
+		check.Error(t, <-done, "a slice that migslice did not make")
+		r.take(first)
+		r.has(small)
+	})
+}
+
+func TestComputeInstanceAndRollbackFail(t *testing.T) {
+	inBubble(t, "A100-40GB", func(t *testing.T, r *rig) {
+		check.NoError(t, r.hardware.SetFaults(
+			emulator.Fault{Call: emulator.CreateComputeInstance, Return: nvml.ERROR_UNKNOWN, Times: 1},
+			emulator.Fault{Call: emulator.DestroyGPUInstance, Return: nvml.ERROR_UNKNOWN, Times: 1},
+		))
+		r.give(first, small)
+		r.has(small)
+		check.Equal(t, "serial of the GPU instance", 1, r.instances()[0].Serial)
+		check.Equal(t, "number of compute instances", 1, len(r.instances()[0].Compute))
+	})
+}
+
+func TestStuckSlice(t *testing.T) {
+	inBubble(t, "A100-40GB", func(t *testing.T, r *rig) {
+		r.give(first, small)
+		check.NoError(t, r.hardware.SetFaults(emulator.Fault{Call: emulator.DestroyGPUInstance, Profile: small.Profile, Return: nvml.ERROR_IN_USE}))
+		r.take(first)
+		check.Equal(t, "withheld places", []api.Withheld{{Slice: small, Reason: api.WithheldStuck}}, r.restart().scan().Withheld)
+		r.give(second, half)
+		r.take(second)
+		check.Equal(t, "whether a claim on the slot is given up", true, isHopeless(r.try(second, whole)))
+
+		// A claim that was given the slot too early need not wait for a scan.
+		time.AfterFunc(10*time.Second, func() { check.NoError(t, r.hardware.SetFaults()) })
+		r.give(second, whole)
+		r.scan()
+		r.keepsOnly(second)
+	})
+}
+
+func TestFailingPlace(t *testing.T) {
+	inBubble(t, "A100-40GB", func(t *testing.T, r *rig) {
+		pair := geometry.Slice{Profile: "2g.10gb", Start: 2, Size: 2}
+		check.NoError(t, r.hardware.SetFaults(emulator.Fault{Call: emulator.CreateComputeInstance, Start: &pair.Start, Return: nvml.ERROR_UNKNOWN}))
+		check.Equal(t, "whether the claim is given up", true, isHopeless(r.try(first, pair)))
+		r.take(first)
+		time.Sleep(time.Second)
+		r.restart().scan()
+		for profile, starts := range map[geometry.Profile][]int{"1g.5gb": {0, 1, 2, 3, 4, 5, 6}, "2g.10gb": {0, 4}, "3g.20gb": {4}, "7g.40gb": nil} {
+			check.Equal(t, "starts of "+string(profile), starts, r.offered(profile))
+		}
+
+		check.NoError(t, r.hardware.SetFaults())
+		time.Sleep(time.Second)
+		check.Equal(t, "withheld places", nil, r.scan().Withheld)
+		r.has()
+		r.keepsOnly()
+	})
+}
+
+func TestHungGPU(t *testing.T) {
+	inBubble(t, "A100-40GB:2", func(t *testing.T, r *rig) {
+		r.scan()
+		check.NoError(t, r.hardware.SetCondition(emulator.Condition{Hung: true}))
+		done := make(chan error)
+		go func() { done <- r.try(first, small) }()
+		synctest.Wait()
+
+		began, other := time.Now(), small
+		other.GPU = 1
+		r.give(second, other)
+		r.take(second)
+		check.Equal(t, "time that the other GPU waited", 0, time.Since(began))
+
+		check.Error(t, <-done, "NVML does not answer")
+		check.Equal(t, "starts", nil, r.offered(small.Profile))
+		r.take(first)
+		// The call that was left behind goes on, and must make nothing.
+		check.NoError(t, r.hardware.SetCondition(emulator.Condition{}))
+		time.Sleep(time.Second)
+		check.Equal(t, "state", api.GPUReady, r.scan().State)
+		r.has()
+	})
+}
+
+func TestUnprepareWhileTheGPUIsLost(t *testing.T) {
+	r := newRig(t, "A100-40GB")
+	r.give(first, small)
+	check.NoError(t, r.hardware.SetCondition(emulator.Condition{Lost: true}))
+	r.take(first)
+	check.Contains(t, r.restart().scan().Message, "GPU_IS_LOST")
+	check.NoError(t, r.hardware.SetCondition(emulator.Condition{}))
+	r.scan()
 	r.has()
+	r.keepsOnly()
 }
 
-func TestOfferFollowsTheNode(t *testing.T) {
-	machine := gpus.Machine(t, "A100-40GB:2")
-	check.NoError(t, machine.GPUs()[1].SetMIG(false))
-	p, err := newPlugin(nil, Config{KubeletDir: t.TempDir(), CDIDir: t.TempDir(), Driver: NVIDIADriver(DriverPaths{Root: t.TempDir()})}, nil)
-	check.NoError(t, err)
-	node := &corev1.Node{}
-	offers := func(count int, notes ...string) {
-		t.Helper()
-		current := p.currentOffer(t.Context(), node)
-		check.Equal(t, "number of GPUs", count, len(current.gpus))
-		check.Equal(t, "notes", notes, current.notes)
-	}
+func TestFaultOutlivesThePlugin(t *testing.T) {
+	inBubble(t, "A100-40GB", func(t *testing.T, r *rig) {
+		r.give(first, small)
+		for _, xid := range []uint64{13, 31, 43, 45, 68, 109} {
+			check.NoError(t, r.hardware.RaiseXID(xid))
+		}
+		time.Sleep(time.Second)
+		check.Equal(t, "state after application errors", api.GPUReady, r.scan().State)
+		check.NoError(t, errors.Join(r.hardware.RaiseXID(48), r.hardware.SetCondition(emulator.Condition{NeedsReset: true})))
+		time.Sleep(time.Second)
+		r.scan()
+		r.restart().take(first)
+		time.Sleep(time.Second)
+		check.Equal(t, "message", "fatal error XID 48", r.scan().Message)
+		check.NoError(t, r.hardware.Reset())
+		check.Equal(t, "state after a reset", api.GPUReady, r.scan().State)
 
-	offers(0, "no usable NVIDIA driver: ERROR_LIBRARY_NOT_FOUND")
-	p.driver = EmulatedDriver(machine)
-	offers(1, "GPU 1: MIG mode is off or not supported")
-	check.NoError(t, machine.GPUs()[1].SetMIG(true))
-	offers(2)
-
-	const static = "a device plugin advertises MIG slices on this node"
-	capacity := func(name corev1.ResourceName, count string) {
-		node.Status.Capacity = corev1.ResourceList{name: resource.MustParse(count)}
-	}
-	capacity("nvidia.com/mig-1g.5gb", "7")
-	offers(0, static)
-	capacity("nvidia.com/mig-1g.5gb", "0")
-	offers(2)
-	node.Labels = map[string]string{"nvidia.com/gpu.deploy.device-plugin": "true"}
-	offers(0, static)
-	capacity("nvidia.com/gpu", "1")
-	offers(2)
-	_, err = gpus.Discover(t, machine)[0].Ensure(small)
-	check.NoError(t, err)
-	offers(0, static)
+		// An idle GPU has no listener.
+		check.NoError(t, r.hardware.SetCondition(emulator.Condition{NeedsReset: true}))
+		check.Equal(t, "message", "the driver asks for a reset of the GPU", r.scan().Message)
+	})
 }
 
-func TestRecordsOfAnEarlierBootAreVoid(t *testing.T) {
-	r := newRig(t)
-	_, err := r.open().create(t.Context(), first, small)
-	check.NoError(t, err)
-	// After a reboot, a slice in the same place can only be someone else's.
-	rebooted := r.open()
-	rebooted.checkpoint.bootID = "next boot"
-	check.NoError(t, rebooted.destroy(t.Context(), first.UID))
+func TestPlaceOfALostSliceIsNotOurs(t *testing.T) {
+	r := newRig(t, "A100-40GB")
+	r.give(first, small)
+	check.NoError(t, r.hardware.Reset())
+	r.scan()
+	check.Contains(t, r.sliceHealth()[0].trouble, "no longer exists")
+	r.makeForeign(small)
+	r.take(first)
 	r.has(small)
-	check.NoError(t, rebooted.Destroy(small))
-	_, err = rebooted.create(t.Context(), second, whole)
-	check.NoError(t, err)
-}
-
-func TestUnprepareFailsWhileTheGPUIsOutOfReach(t *testing.T) {
-	r := newRig(t)
-	config := Config{KubeletDir: r.dir, CDIDir: t.TempDir(), Driver: EmulatedDriver(r.machine)}
-	p, err := newPlugin(nil, config, nil)
-	check.NoError(t, err)
-	p.discover(t.Context())
-	_, err = p.knownGPUs()[0].create(t.Context(), first, small)
-	check.NoError(t, err)
-
-	withoutDriver, err := newPlugin(nil, config, nil)
-	check.NoError(t, err)
-	check.Error(t, withoutDriver.unprepare(t.Context(), first), "which NVML does not show")
+	r.keepsOnly()
 }

@@ -4,25 +4,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 	"sync"
 
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/dynamic-resource-allocation/kubeletplugin"
-	"k8s.io/klog/v2"
 
 	"github.com/migslice/migslice/pkg/api"
+	"github.com/migslice/migslice/pkg/geometry"
 	"github.com/migslice/migslice/pkg/mig"
 )
 
 // preparedDevice is an allocated device whose slice exists.
 type preparedDevice struct {
 	mig.Instance
-	parent *mig.GPU
+	parentUUID  string
+	parentMinor int
 }
 
 func (p *plugin) PrepareResourceClaims(ctx context.Context, claims []*resourceapi.ResourceClaim) (map[types.UID]kubeletplugin.PrepareResult, error) {
@@ -44,21 +41,25 @@ func (p *plugin) prepare(ctx context.Context, claim *resourceapi.ResourceClaim) 
 	if err != nil {
 		return nil, err
 	}
+	if err := p.cancelRelease(claim.UID); err != nil {
+		return nil, err
+	}
 	prepared, errs := concurrently(allocated, func(device api.AllocatedDevice) (preparedDevice, error) {
-		gpu, err := p.gpuOf(device)
-		if err != nil {
-			return preparedDevice{}, err
+		// The kubelet does not check this.
+		if device.Node != p.NodeName {
+			return preparedDevice{}, fmt.Errorf("%s is allocated on node %s, and this is %s", api.DeviceName(device.Slice), device.Node, p.NodeName)
 		}
-		instance, err := gpu.create(ctx, owner, device.Slice)
-		if err != nil {
-			return preparedDevice{}, fmt.Errorf("cut %s: %w", api.DeviceName(device.Slice), err)
-		}
-		return preparedDevice{instance, gpu.GPU}, nil
+		return p.gpu(device.GPU).create(ctx, owner, device.Slice)
 	})
+	for i, err := range errs {
+		if err != nil {
+			errs[i] = p.explainFailure(ctx, claim, owner, allocated[i].Slice, err)
+		}
+	}
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
 	}
-	if err := p.specs.write(claim.UID, prepared); err != nil {
+	if err := p.specs.write(owner, prepared); err != nil {
 		return nil, fmt.Errorf("write the CDI spec: %w", err)
 	}
 	if err := p.reportDevices(ctx, owner, prepared); err != nil {
@@ -77,72 +78,15 @@ func (p *plugin) prepare(ctx context.Context, claim *resourceapi.ResourceClaim) 
 	return devices, nil
 }
 
-// gpuOf checks that a device is one of ours, which the kubelet does not.
-func (p *plugin) gpuOf(device api.AllocatedDevice) (*gpu, error) {
-	name := api.DeviceName(device.Slice)
-	if device.Node != p.nodeName {
-		return nil, fmt.Errorf("%s is allocated on node %s, and this is %s", name, device.Node, p.nodeName)
-	}
-	for _, gpu := range p.knownGPUs() {
-		shape := gpu.Shape(device.Profile)
-		if shape != nil && gpu.Slice(shape, device.Start) == device.Slice && slices.Contains(shape.Starts, device.Start) {
-			return gpu, nil
-		}
-	}
-	return nil, fmt.Errorf("node %s has no device %s", p.nodeName, name)
-}
-
-func (p *plugin) UnprepareResourceClaims(ctx context.Context, claims []kubeletplugin.NamespacedObject) (map[types.UID]error, error) {
-	_, errs := concurrently(claims, func(claim kubeletplugin.NamespacedObject) (struct{}, error) {
-		return struct{}{}, p.unprepare(ctx, claimRef{UID: claim.UID, Namespace: claim.Namespace, Name: claim.Name})
-	})
-	results := map[types.UID]error{}
-	for i, claim := range claims {
-		results[claim.UID] = errs[i]
-	}
-	return results, nil
-}
-
-func (p *plugin) unprepare(ctx context.Context, claim claimRef) error {
-	known := p.knownGPUs()
-	_, errs := concurrently(known, func(gpu *gpu) (struct{}, error) {
-		return struct{}{}, gpu.destroy(ctx, claim.UID)
-	})
-	if err := errors.Join(append(errs, p.checkAbsentGPUs(known, claim))...); err != nil {
+// explainFailure has the allocator fail the pods that wait for a hopeless slice. It
+// spares those of a claim that has been prepared, which may be running.
+func (p *plugin) explainFailure(ctx context.Context, claim *resourceapi.ResourceClaim, owner claimRef, slice geometry.Slice, cause error) error {
+	err := fmt.Errorf("cut %s on node %s: %w", api.DeviceName(slice), p.NodeName, cause)
+	if _, hopeless := errors.AsType[hopelessError](cause); !hopeless || p.specs.exists(claim.UID) {
 		return err
 	}
-	if err := p.specs.remove(claim.UID); err != nil {
-		return fmt.Errorf("remove the CDI spec: %w", err)
-	}
-	// The slices are gone, so the pod must not be kept from ending. The status
-	// goes with the allocation at the latest.
-	if err := p.retractDevices(ctx, claim); err != nil {
-		klog.FromContext(ctx).Error(err, "Could not clear the claim's device status", "claim", claim)
-	}
-	return nil
-}
-
-// checkAbsentGPUs fails while the claim has a slice on a GPU that we cannot reach,
-// since the kubelet never asks again after a success.
-func (p *plugin) checkAbsentGPUs(known []*gpu, claim claimRef) error {
-	files, err := os.ReadDir(p.dataDir)
-	if err != nil {
-		return err
-	}
-	for _, file := range files {
-		uuid, isCheckpoint := strings.CutSuffix(file.Name(), ".json")
-		if !isCheckpoint || slices.ContainsFunc(known, func(g *gpu) bool { return g.UUID == uuid }) {
-			continue
-		}
-		records, err := checkpoint{filepath.Join(p.dataDir, file.Name()), p.bootID}.load()
-		if err != nil {
-			return err
-		}
-		if slices.ContainsFunc(records, func(r record) bool { return r.Claim.UID == claim.UID }) {
-			return fmt.Errorf("the claim has a slice on %s, which NVML does not show in MIG mode now", uuid)
-		}
-	}
-	return nil
+	p.warnPods(claim, api.ReasonSliceFailed, err.Error())
+	return errors.Join(err, p.reportFailure(ctx, owner, slice, err.Error()))
 }
 
 // concurrently calls do for all items at once, and returns each one's outcome.

@@ -1,6 +1,7 @@
 package mig
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,6 +12,9 @@ import (
 	"github.com/migslice/migslice/pkg/geometry"
 )
 
+// ErrNoRoom means that nothing was made, as something else has the slots or engines.
+var ErrNoRoom = errors.New("no room for the GPU instance")
+
 // Instance is a slice that exists: a GPU instance with one compute instance.
 // Its IDs and UUID are reused, so they identify it only while it lives.
 type Instance struct {
@@ -20,37 +24,52 @@ type Instance struct {
 	UUID              string
 }
 
-// Slices returns the GPU instances on the GPU, whoever made them and whether or
-// not they have a compute instance.
+// Slices returns the GPU instances on the GPU in the order of their starts, whoever
+// made them and whether or not they have a compute instance.
 func (g *GPU) Slices() ([]geometry.Slice, error) {
 	var all []geometry.Slice
-	for _, shape := range g.Shapes {
-		instances, err := g.gpuInstances(shape.Profile)
+	for _, p := range g.profiles {
+		instances, err := g.gpuInstances(p)
 		if err != nil {
 			return nil, err
 		}
 		all = slices.AppendSeq(all, maps.Keys(instances))
 	}
+	slices.SortFunc(all, byStart)
 	return all, nil
 }
 
-// Ensure makes the slice exist. It takes over whatever part of it is there
-// already, so the caller must know that part to be its own. After a failure it
-// tries to destroy a GPU instance that it created.
+func byStart(a, b geometry.Slice) int {
+	return cmp.Compare(a.Start, b.Start)
+}
+
+// Ensure is Create for a slice that may be there already, wholly or in part. The caller
+// must know what is there to be its own.
 func (g *GPU) Ensure(slice geometry.Slice) (Instance, error) {
-	instances, err := g.gpuInstances(slice.Profile)
+	p, existing, err := g.find(slice)
 	if err != nil {
 		return Instance{}, err
 	}
-	if existing := instances[slice]; existing != nil {
-		return g.complete(slice, existing)
+	if existing != nil {
+		return g.complete(p, slice, existing)
 	}
-	info := g.profiles[slice.Profile]
-	created, ret := g.handle.CreateGpuInstanceWithPlacement(&info, &nvml.GpuInstancePlacement{Start: uint32(slice.Start), Size: uint32(slice.Size)})
+	return g.Create(slice)
+}
+
+// Create makes a slice. After a failure it tries to destroy what it has made.
+func (g *GPU) Create(slice geometry.Slice) (Instance, error) {
+	p, err := g.profile(slice.Profile)
+	if err != nil {
+		return Instance{}, err
+	}
+	created, ret := g.handle.CreateGpuInstanceWithPlacement(&p.info, &nvml.GpuInstancePlacement{Start: uint32(slice.Start), Size: uint32(slice.Size)})
+	if ret == nvml.ERROR_INSUFFICIENT_RESOURCES {
+		return Instance{}, fmt.Errorf("%w: %w", ErrNoRoom, ret)
+	}
 	if ret != nvml.SUCCESS {
 		return Instance{}, fmt.Errorf("create the GPU instance: %w", ret)
 	}
-	instance, err := g.complete(slice, created)
+	instance, err := g.complete(p, slice, created)
 	if err != nil {
 		return Instance{}, errors.Join(err, destroy(created))
 	}
@@ -59,40 +78,47 @@ func (g *GPU) Ensure(slice geometry.Slice) (Instance, error) {
 
 // Destroy removes the slice. One that is gone, wholly or in part, is no error.
 func (g *GPU) Destroy(slice geometry.Slice) error {
-	instances, err := g.gpuInstances(slice.Profile)
+	_, existing, err := g.find(slice)
 	// NOT_SUPPORTED means that MIG mode is off, which no instance survives.
-	if errors.Is(err, nvml.ERROR_NOT_SUPPORTED) || err == nil && instances[slice] == nil {
+	if errors.Is(err, nvml.ERROR_NOT_SUPPORTED) || err == nil && existing == nil {
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	return destroy(instances[slice])
+	return destroy(existing)
 }
 
-func (g *GPU) gpuInstances(profile geometry.Profile) (map[geometry.Slice]nvml.GpuInstance, error) {
-	profileInfo, ok := g.profiles[profile]
-	if !ok {
-		return nil, fmt.Errorf("GPU %d has no profile %s", g.Index, profile)
+// find goes by profile and place, since instance IDs are reused. The instance is nil
+// if there is none.
+func (g *GPU) find(slice geometry.Slice) (profile, nvml.GpuInstance, error) {
+	p, err := g.profile(slice.Profile)
+	if err != nil {
+		return p, nil, err
 	}
-	handles, ret := g.handle.GetGpuInstances(&profileInfo)
-	if ret != nvml.SUCCESS {
-		return nil, fmt.Errorf("list the %s instances: %w", profile, ret)
+	instances, err := g.gpuInstances(p)
+	return p, instances[slice], err
+}
+
+func (g *GPU) gpuInstances(p profile) (map[geometry.Slice]nvml.GpuInstance, error) {
+	handles, ret := g.handle.GetGpuInstances(&p.info)
+	if ret != nvml.SUCCESS && (p.skipped == nil || !absent(ret)) {
+		return nil, fmt.Errorf("list the %s instances: %w", p.Name, ret)
 	}
 	instances := map[geometry.Slice]nvml.GpuInstance{}
 	for _, handle := range handles {
 		info, ret := handle.GetInfo()
 		if ret != nvml.SUCCESS {
-			return nil, fmt.Errorf("read a %s instance: %w", profile, ret)
+			return nil, fmt.Errorf("read a %s instance: %w", p.Name, ret)
 		}
-		instances[geometry.Slice{GPU: g.Index, Profile: profile, Start: int(info.Placement.Start), Size: int(info.Placement.Size)}] = handle
+		instances[geometry.Slice{GPU: g.Index, Profile: p.Name, Start: int(info.Placement.Start), Size: int(info.Placement.Size)}] = handle
 	}
 	return instances, nil
 }
 
 // complete gives a GPU instance its compute instance, and identifies the two.
-func (g *GPU) complete(slice geometry.Slice, gpuInstance nvml.GpuInstance) (Instance, error) {
-	compute, err := ensureComputeInstance(gpuInstance, g.profiles[slice.Profile].SliceCount)
+func (g *GPU) complete(p profile, slice geometry.Slice, gpuInstance nvml.GpuInstance) (Instance, error) {
+	compute, err := ensureComputeInstance(gpuInstance, p.ComputeSlices)
 	if err != nil {
 		return Instance{}, err
 	}

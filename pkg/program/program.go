@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"slices"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
@@ -18,14 +19,33 @@ import (
 	"github.com/migslice/migslice/pkg/version"
 )
 
+// Command is what a program does instead of running, without a cluster, when its
+// name is given before or after the flags.
+type Command struct {
+	Name, Summary string
+	Run           func() error
+}
+
 // Main parses the flags, calls run with a context that ends on SIGINT or SIGTERM,
 // and exits if that fails. The client has no rate limit of its own; the API
 // server's priority and fairness paces it.
-func Main(run func(context.Context, *rest.Config) error) {
+func Main(run func(context.Context, *rest.Config) error, commands ...Command) {
 	logging := textlogger.NewConfig()
 	logging.AddFlags(flag.CommandLine)
 	printVersion := flag.Bool("version", false, "print the version and exit")
+	flag.Usage = func() {
+		for _, command := range commands {
+			fmt.Fprintf(flag.CommandLine.Output(), "%s %s [flags]: %s\n\n", os.Args[0], command.Name, command.Summary)
+		}
+		fmt.Fprintf(flag.CommandLine.Output(), "Flags of %s:\n", os.Args[0])
+		flag.PrintDefaults()
+	}
 	flag.Parse()
+	chosen := slices.IndexFunc(commands, func(command Command) bool { return command.Name == flag.Arg(0) })
+	if chosen >= 0 {
+		// This exits on an error.
+		_ = flag.CommandLine.Parse(flag.Args()[1:])
+	}
 	if *printVersion {
 		fmt.Println(version.String())
 		return
@@ -33,14 +53,19 @@ func Main(run func(context.Context, *rest.Config) error) {
 	logger := textlogger.NewLogger(logging)
 	klog.SetLoggerWithOptions(logger, klog.ContextualLogger(true))
 	log.SetLogger(logger)
-	logger.Info("Starting", "version", version.String())
 
-	restConfig, err := config.GetConfig()
-	if flag.NArg() > 0 {
+	var err error
+	switch {
+	case flag.NArg() > 0:
 		err = fmt.Errorf("unexpected argument %q", flag.Arg(0))
-	}
-	if err == nil {
-		err = run(klog.NewContext(signals.SetupSignalHandler(), logger), restConfig)
+	case chosen >= 0:
+		err = commands[chosen].Run()
+	default:
+		logger.Info("Starting", "version", version.String())
+		var restConfig *rest.Config
+		if restConfig, err = config.GetConfig(); err == nil {
+			err = run(klog.NewContext(signals.SetupSignalHandler(), logger), restConfig)
+		}
 	}
 	if err != nil {
 		logger.Error(err, "Exiting")

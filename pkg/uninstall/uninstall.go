@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
@@ -55,6 +57,7 @@ func (u Uninstaller) Run(ctx context.Context) error {
 		{"Waiting until no pod has or wants a slice", u.drain},
 		{"Stopping the webhook, the allocator and the plugins", u.stopPrograms},
 		{"Removing the DeviceClasses, templates, ResourceSlices and Lease", u.removeGenerated},
+		{"Removing the nodes' annotations", u.removeAnnotations},
 	} {
 		fmt.Fprintln(u.Out, step.what)
 		if err := await(ctx, step.run); err != nil {
@@ -180,4 +183,26 @@ func (u Uninstaller) removeGenerated(ctx context.Context) ([]string, error) {
 		errs = append(errs, client.IgnoreNotFound(resources.ResourceClaimTemplates(template.Namespace).Delete(ctx, template.Name, metav1.DeleteOptions{})))
 	}
 	return nil, errors.Join(errs...)
+}
+
+func (u Uninstaller) removeAnnotations(ctx context.Context) ([]string, error) {
+	nodes, err := u.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("list nodes: %w", err)
+	}
+	for _, node := range nodes.Items {
+		bare := node.DeepCopy()
+		maps.DeleteFunc(bare.Annotations, func(key, _ string) bool { return key == api.GPUsAnnotation || strings.HasPrefix(key, api.CordonPrefix) })
+		if len(bare.Annotations) == len(node.Annotations) {
+			continue
+		}
+		patch, err := client.MergeFrom(&node).Data(bare)
+		if err == nil {
+			_, err = u.Client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+		}
+		if client.IgnoreNotFound(err) != nil {
+			return nil, err
+		}
+	}
+	return nil, nil
 }

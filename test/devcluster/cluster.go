@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,6 +25,7 @@ import (
 
 	"github.com/migslice/migslice/pkg/gpumodel"
 	"github.com/migslice/migslice/pkg/mig/emulator"
+	"github.com/migslice/migslice/test/devcluster/kubelet"
 )
 
 const (
@@ -46,11 +48,24 @@ type Options struct {
 	Programs string
 	// Nodes has the GPUs of each node, as [gpumodel.ParseGPUs] reads them.
 	Nodes []string
-	Kueue bool
+	// Models is a file with more GPU models, if any.
+	Models string
+	Kueue  bool
 	// Values are Helm's --set arguments.
 	Values []string
 	// Progress is told what the start-up is doing.
 	Progress func(step string)
+
+	// LiftRateLimits lets the scheduler and the controllers make 5,000 requests a second.
+	LiftRateLimits bool
+	// PluginArgs are added to each plugin's.
+	PluginArgs []string
+	Kubelets   kubelet.Behaviour
+	// Resilient adds a standby allocator, "allocator-2", and starts any of our programs
+	// again that exits, unless it has panicked or met a data race.
+	Resilient bool
+	// Intercept, if set, comes between our programs and the API server.
+	Intercept func(apiServer http.Handler) http.Handler
 }
 
 // EqualNodes returns an [Options.Nodes] of count nodes with the same GPUs.
@@ -72,7 +87,8 @@ type Cluster struct {
 
 	options Options
 	// models has the GPUs of each node.
-	models [][]gpumodel.Model
+	models   [][]gpumodel.Model
+	kubelets map[string]*kubelet.Kubelet
 	// address is a loopback address of the cluster's own, so that clusters can
 	// use the same ports side by side.
 	address string
@@ -132,10 +148,13 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 }
 
 func newCluster(ctx context.Context, options Options) (*Cluster, error) {
-	var err error
+	own, err := gpumodel.Read(options.Models)
+	if err != nil {
+		return nil, err
+	}
 	models := make([][]gpumodel.Model, len(options.Nodes))
 	for i, gpus := range options.Nodes {
-		if models[i], err = gpumodel.ParseGPUs(gpus); err != nil {
+		if models[i], err = gpumodel.ParseGPUs(gpus, own...); err != nil {
 			return nil, err
 		}
 	}
@@ -149,6 +168,7 @@ func newCluster(ctx context.Context, options Options) (*Cluster, error) {
 		Machines: map[string]*emulator.Machine{},
 		options:  options,
 		models:   models,
+		kubelets: map[string]*kubelet.Kubelet{},
 		address:  fmt.Sprintf("127.%d.%d.%d", 1+rand.N(254), rand.N(256), 1+rand.N(254)),
 		dirLock:  flock.New(filepath.Join(options.Dir, ".devcluster.lock")),
 	}

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
+	"slices"
 
 	"github.com/google/renameio/v2"
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -25,6 +27,7 @@ const (
 	etcdPeerPort  = "26380"
 	webhookPort   = "26444"
 	kueuePort     = "26445"
+	proxyPort     = "26446"
 )
 
 const tokenLifetimeSeconds = 365 * 24 * 3600
@@ -76,13 +79,17 @@ func (c *Cluster) startControlPlane(ctx context.Context) (err error) {
 	}); err != nil {
 		return err
 	}
+	common := []string{"--leader-elect=false", "--secure-port", "0"}
+	if c.options.LiftRateLimits {
+		common = append(common, "--kube-api-qps=5000", "--kube-api-burst=5000")
+	}
 	return errors.Join(
-		c.run("kube-controller-manager", c.toolPath("kube-controller-manager"),
-			"--kubeconfig", c.statePath("controller-manager.kubeconfig"), "--leader-elect=false", "--secure-port", "0",
+		c.startProxy(ctx),
+		c.run("kube-controller-manager", c.toolPath("kube-controller-manager"), append(slices.Clip(common),
+			"--kubeconfig", c.statePath("controller-manager.kubeconfig"),
 			"--use-service-account-credentials", "--service-account-private-key-file", c.tls.keyFile(), "--root-ca-file", c.tls.certFile(),
-			"--flex-volume-plugin-dir", c.statePath("flex-volumes")),
-		c.run("kube-scheduler", c.toolPath("kube-scheduler"),
-			"--kubeconfig", c.statePath("scheduler.kubeconfig"), "--leader-elect=false", "--secure-port", "0"),
+			"--flex-volume-plugin-dir", c.statePath("flex-volumes"))...),
+		c.run("kube-scheduler", c.toolPath("kube-scheduler"), append(slices.Clip(common), "--kubeconfig", c.statePath("scheduler.kubeconfig"))...),
 	)
 }
 
@@ -102,9 +109,13 @@ func (c *Cluster) connect(token string) (err error) {
 }
 
 func (c *Cluster) writeKubeconfig(path, token string) error {
+	return c.writeKubeconfigFor(apiServerPort, path, token)
+}
+
+func (c *Cluster) writeKubeconfigFor(port, path, token string) error {
 	const name = "devcluster"
 	content, err := clientcmd.Write(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: c.url("https", apiServerPort), CertificateAuthorityData: c.tls.cert}},
+		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: c.url("https", port), CertificateAuthorityData: c.tls.cert}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: token}},
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
 		CurrentContext: name,
@@ -117,15 +128,22 @@ func (c *Cluster) writeKubeconfig(path, token string) error {
 
 // runProgram runs one of migslice's programs as its service account of the chart.
 func (c *Cluster) runProgram(ctx context.Context, name, program string, boundTo *authenticationv1.BoundObjectReference, args ...string) error {
+	if err := c.issueToken(ctx, name, program, boundTo); err != nil {
+		return err
+	}
+	return c.run(name, filepath.Join(c.options.Programs, program), append(args, "--kubeconfig", c.statePath(name+".kubeconfig"), "-v", "2")...)
+}
+
+func (c *Cluster) issueToken(ctx context.Context, name, program string, boundTo *authenticationv1.BoundObjectReference) error {
 	token, err := c.Clientset.CoreV1().ServiceAccounts(Namespace).CreateToken(ctx, "migslice-"+program, &authenticationv1.TokenRequest{
 		Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(tokenLifetimeSeconds)), BoundObjectRef: boundTo},
 	}, metav1.CreateOptions{})
 	if err != nil {
 		return fmt.Errorf("get a token for %s: %w", name, err)
 	}
-	kubeconfig := c.statePath(name + ".kubeconfig")
-	if err := c.writeKubeconfig(kubeconfig, token.Status.Token); err != nil {
-		return err
+	port := apiServerPort
+	if c.options.Intercept != nil {
+		port = proxyPort
 	}
-	return c.run(name, c.options.Programs+"/"+program, append(args, "--kubeconfig", kubeconfig, "-v", "2")...)
+	return c.writeKubeconfigFor(port, c.statePath(name+".kubeconfig"), token.Status.Token)
 }

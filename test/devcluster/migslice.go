@@ -42,6 +42,14 @@ func (c *Cluster) startMigslice(ctx context.Context) error {
 	); err != nil {
 		return err
 	}
+	if c.options.Resilient {
+		if err := c.runProgram(ctx, "allocator-2", "allocator", nil, args[api.AllocatorName]...); err != nil {
+			return err
+		}
+	}
+	if slices.Contains(args[api.PluginName], "--enable-mig") {
+		c.options.PluginArgs = append(slices.Clip(c.options.PluginArgs), "--enable-mig")
+	}
 	return c.await(ctx, "the webhook", func(ctx context.Context) error {
 		pod, err := c.dryRunPod(ctx, map[string]string{api.ConvertLabel: "true"})
 		if err == nil && len(api.PodClaims(pod)) == 0 {

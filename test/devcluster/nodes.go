@@ -3,7 +3,9 @@ package devcluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -40,16 +42,58 @@ func (c *Cluster) startNodes(ctx context.Context) error {
 
 func (c *Cluster) startNode(ctx context.Context, index int) (*kubelet.Kubelet, error) {
 	name := fmt.Sprintf("node-%d", index)
-	root, cdiDir, gpuDir := filepath.Join(c.socketDir, name), c.statePath(name, "cdi"), c.statePath(name, "gpus")
-	k, err := kubelet.Register(ctx, c.Clientset, kubelet.Config{NodeName: name, RootDir: root, CDIDir: cdiDir})
+	root, cdiDir, gpuDir := c.KubeletDir(name), c.CDIDir(name), c.EmulatorDir(name)
+	k, err := kubelet.Register(ctx, c.Clientset, kubelet.Config{NodeName: name, RootDir: root, CDIDir: cdiDir, Behaviour: c.options.Kubelets})
 	if err != nil {
 		return nil, err
 	}
 	if c.Machines[name], err = emulator.Open(gpuDir, name, c.models[index]); err != nil {
 		return nil, err
 	}
-	return k, c.runProgram(ctx, name, "kubelet-plugin", &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Node", Name: name},
-		"--node-name", name, "--kubelet-dir", root, "--cdi-dir", cdiDir, "--emulated-gpus", c.options.Nodes[index], "--emulator-dir", gpuDir)
+	c.kubelets[name] = k
+	return k, c.runProgram(ctx, name, "kubelet-plugin", nodeReference(name), append([]string{
+		"--node-name", name, "--kubelet-dir", root, "--cdi-dir", cdiDir,
+		"--emulated-gpus", c.options.Nodes[index], "--emulated-models", c.options.Models, "--emulator-dir", gpuDir,
+	}, c.options.PluginArgs...)...)
+}
+
+func nodeReference(name string) *authenticationv1.BoundObjectReference {
+	return &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Node", Name: name}
+}
+
+// KubeletDir returns the root directory of a node's kubelet.
+func (c *Cluster) KubeletDir(node string) string {
+	return filepath.Join(c.socketDir, node)
+}
+
+// CDIDir returns the directory with a node's CDI specs.
+func (c *Cluster) CDIDir(node string) string {
+	return c.statePath(node, "cdi")
+}
+
+// EmulatorDir returns the directory with the state of a node's GPUs.
+func (c *Cluster) EmulatorDir(node string) string {
+	return c.statePath(node, "gpus")
+}
+
+// Reboot cuts a node's power. Of its files it keeps only the kubelet's.
+func (c *Cluster) Reboot(node string) error {
+	return c.kubelets[node].Reboot(func() error {
+		restart := c.Kill(node)
+		return errors.Join(c.Machines[node].Reboot(), os.RemoveAll(c.CDIDir(node)), restart())
+	})
+}
+
+// Rejoin makes a deleted Node anew, and gives its plugin a token for it. The node's
+// containers have kept running.
+func (c *Cluster) Rejoin(ctx context.Context, node string) error {
+	if err := client.IgnoreAlreadyExists(c.kubelets[node].CreateNode(ctx)); err != nil {
+		return err
+	}
+	if err := c.issueToken(ctx, node, "kubelet-plugin", nodeReference(node)); err != nil {
+		return err
+	}
+	return c.Kill(node)()
 }
 
 // nodesReady also shows that kube-controller-manager, which lifts a new node's

@@ -9,15 +9,27 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
+	"time"
+)
+
+const restartDelay = 200 * time.Millisecond
+
+var (
+	programs = []string{"webhook", "allocator", "kubelet-plugin"}
+	// bugExitCodes are those of a panic and of the race detector.
+	bugExitCodes = []int{2, 66}
 )
 
 type process struct {
-	path string
-	args []string
-	kill context.CancelFunc
-	done chan struct{}
+	path    string
+	args    []string
+	kill    context.CancelFunc
+	done    chan struct{}
+	running atomic.Pointer[os.Process]
 }
 
 type processTable struct {
@@ -39,28 +51,29 @@ func (c *Cluster) run(name, path string, args ...string) error {
 	if err != nil {
 		return err
 	}
-	defer log.Close()
 
 	ctx, kill := context.WithCancel(c.alive)
 	p := &process{path: path, args: args, kill: kill, done: make(chan struct{})}
-	command := exec.CommandContext(ctx, path, args...)
-	command.Stdout, command.Stderr = log, log
-	command.Env = append(os.Environ(), "GORACE=halt_on_error=1")
-	// The group keeps a terminal's interrupt from reaching the process first,
-	// and the signal ends it even if we are killed.
-	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
-
 	started := make(chan error)
 	c.background.Go(func() {
 		defer close(p.done)
+		defer log.Close()
 		// Pdeathsig fires when the starting thread ends, so that thread stays.
 		runtime.LockOSThread()
-		err := command.Start()
+		command, err := p.start(ctx, log)
 		started <- err
-		if err == nil {
-			err = command.Wait()
-			if ctx.Err() == nil {
-				c.fail(errors.Join(fmt.Errorf("%s exited; see %s", name, logPath), err))
+		for err == nil {
+			if err = command.Wait(); ctx.Err() != nil {
+				return
+			}
+			if c.options.Resilient && slices.Contains(programs, filepath.Base(path)) && !slices.Contains(bugExitCodes, command.ProcessState.ExitCode()) {
+				time.Sleep(restartDelay)
+				command, err = p.start(ctx, log)
+			} else {
+				err = errors.Join(fmt.Errorf("%s exited; see %s", name, logPath), err)
+			}
+			if err != nil && ctx.Err() == nil {
+				c.fail(err)
 			}
 		}
 	})
@@ -74,6 +87,20 @@ func (c *Cluster) run(name, path string, args ...string) error {
 	return nil
 }
 
+func (p *process) start(ctx context.Context, log *os.File) (*exec.Cmd, error) {
+	command := exec.CommandContext(ctx, p.path, p.args...)
+	command.Stdout, command.Stderr = log, log
+	command.Env = append(os.Environ(), "GORACE=halt_on_error=1")
+	// The group keeps a terminal's interrupt from reaching the process first,
+	// and the signal ends it even if we are killed.
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	err := command.Start()
+	if err == nil {
+		p.running.Store(command.Process)
+	}
+	return command, err
+}
+
 func explainMissing(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%w; run `make build tools` first", err)
@@ -81,13 +108,25 @@ func explainMissing(err error) error {
 	return err
 }
 
-// Kill sends SIGKILL to the process with the log of that name, such as
-// "allocator" or "node-0". It returns a function that starts it again.
-func (c *Cluster) Kill(name string) (restart func() error) {
-	c.processes.Lock()
-	p := c.processes.byName[name]
-	c.processes.Unlock()
+// Kill sends SIGKILL to the process with the log of that name, such as "allocator"
+// or "node-0". It returns a function that starts it again, with any more arguments.
+func (c *Cluster) Kill(name string) (restart func(more ...string) error) {
+	p := c.process(name)
 	p.kill()
 	<-p.done
-	return func() error { return c.run(name, p.path, p.args...) }
+	return func(more ...string) error { return c.run(name, p.path, slices.Concat(p.args, more)...) }
+}
+
+// Pause stops a process in its tracks, until resume is called.
+func (c *Cluster) Pause(name string) (resume func()) {
+	// One that has exited meanwhile needs neither signal.
+	running := c.process(name).running.Load()
+	_ = running.Signal(syscall.SIGSTOP)
+	return func() { _ = running.Signal(syscall.SIGCONT) }
+}
+
+func (c *Cluster) process(name string) *process {
+	c.processes.Lock()
+	defer c.processes.Unlock()
+	return c.processes.byName[name]
 }

@@ -4,6 +4,8 @@ package e2e
 
 import (
 	"context"
+	"errors"
+	"flag"
 	"os"
 	"path/filepath"
 	"testing"
@@ -12,6 +14,8 @@ import (
 	"github.com/migslice/migslice/test/check"
 	"github.com/migslice/migslice/test/devcluster"
 )
+
+var programs = flag.String("programs", "bin/race", "directory of the checkout with migslice's programs")
 
 // backend is a development cluster.
 type backend struct {
@@ -28,10 +32,10 @@ func start(t *testing.T, options devcluster.Options) cluster {
 	t.Helper()
 	t.Parallel()
 	options.Dir, options.Checkout = t.TempDir(), checkout(t)
-	options.Programs = filepath.Join(options.Checkout, "bin", "race")
+	options.Programs = filepath.Join(options.Checkout, *programs)
 	t.Cleanup(func() {
 		if t.Failed() {
-			logTails(t, filepath.Join(options.Dir, "logs"))
+			keepLogs(t, filepath.Join(options.Dir, "logs"))
 		}
 	})
 	running, err := devcluster.Start(context.WithoutCancel(t.Context()), options)
@@ -45,8 +49,11 @@ func start(t *testing.T, options devcluster.Options) cluster {
 	return cluster{backend{running}, running.Clientset, running.Client, "node-0", t, running.Context()}
 }
 
-func logTails(t *testing.T, dir string) {
+func keepLogs(t *testing.T, dir string) {
 	t.Helper()
+	kept := filepath.Join(checkout(t), "bin", "failed", t.Name())
+	check.NoError(t, errors.Join(os.RemoveAll(kept), os.CopyFS(kept, os.DirFS(dir))))
+	t.Log("The logs are in", kept)
 	for _, name := range []string{"allocator", "webhook", "node-0", "kubelet", "kube-scheduler"} {
 		content, _ := os.ReadFile(filepath.Join(dir, name+".log"))
 		t.Logf("The end of %s.log:\n%s", name, content[max(0, len(content)-3000):])

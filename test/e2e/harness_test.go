@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -18,11 +19,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/pkg/geometry"
+	"github.com/migslice/migslice/pkg/inventory"
 	"github.com/migslice/migslice/pkg/status"
 	"github.com/migslice/migslice/test/check"
 	"github.com/migslice/migslice/test/devcluster"
@@ -236,4 +239,64 @@ func (c cluster) statusJSON(args ...string) (report status.Report) {
 	c.t.Helper()
 	check.NoError(c.t, json.Unmarshal([]byte(c.kubectl(append([]string{"migslice", "status", "-o", "json"}, args...)...)), &report))
 	return report
+}
+
+// report returns what a node's plugin says of its GPUs.
+func (c cluster) report(name string) api.NodeReport {
+	c.t.Helper()
+	node, err := c.Clientset.CoreV1().Nodes().Get(c.ctx, name, metav1.GetOptions{})
+	check.NoError(c.t, err)
+	report, err := api.ReportOf(node)
+	check.NoError(c.t, err)
+	return report
+}
+
+// awaitGPUs waits until a node's GPUs are in the states given, each followed by the
+// reasons of its withheld places, and until just the Ready ones are on offer.
+func (c cluster) awaitGPUs(node string, want ...string) {
+	c.t.Helper()
+	eventually(c, "the GPUs of "+node, want, func() (got []string) {
+		offered := c.offer(node)
+		for _, gpu := range c.report(node).GPUs {
+			state := string(gpu.State)
+			i := slices.IndexFunc(offered, func(other geometry.GPU) bool { return other.Index == gpu.Index })
+			if (i >= 0) != (gpu.State == api.GPUReady) {
+				state += " but not in the ResourceSlices"
+			}
+			for _, place := range gpu.Withheld {
+				if state += " " + string(place.Reason); i >= 0 && slices.Contains(ptr.Deref(offered[i].Shape(place.Profile), geometry.Shape{}).Starts, place.Start) {
+					state += " but offered"
+				}
+			}
+			got = append(got, state)
+		}
+		return got
+	})
+}
+
+func (c cluster) offer(node string) []geometry.GPU {
+	c.t.Helper()
+	var published resourceapi.ResourceSliceList
+	check.NoError(c.t, c.Client.List(c.ctx, &published, client.MatchingFields{"spec.nodeName": node}))
+	pool := inventory.Pool{}
+	for _, slice := range published.Items {
+		pool[slice.Name] = &slice
+	}
+	return pool.GPUs()
+}
+
+// events returns the messages of an object's events with a reason.
+func (c cluster) events(name, reason string) (messages string) {
+	c.t.Helper()
+	var events corev1.EventList
+	check.NoError(c.t, c.Client.List(c.ctx, &events, client.MatchingFields{"involvedObject.name": name, "reason": reason}))
+	for _, event := range events.Items {
+		messages += event.Message + "\n"
+	}
+	return messages
+}
+
+func (c cluster) awaitEvent(name, reason, part string) {
+	c.t.Helper()
+	eventually(c, fmt.Sprintf("an event %s of %s with %q", reason, name, part), true, func() bool { return strings.Contains(c.events(name, reason), part) })
 }

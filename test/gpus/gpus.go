@@ -4,12 +4,13 @@ package gpus
 import (
 	"testing"
 
-	"github.com/NVIDIA/go-nvml/pkg/nvml"
+	"k8s.io/klog/v2"
 
 	"github.com/migslice/migslice/pkg/geometry"
 	"github.com/migslice/migslice/pkg/gpumodel"
 	"github.com/migslice/migslice/pkg/mig"
 	"github.com/migslice/migslice/pkg/mig/emulator"
+	"github.com/migslice/migslice/test/check"
 )
 
 func parse(t testing.TB, list string) []gpumodel.Model {
@@ -41,14 +42,18 @@ func Machine(t testing.TB, list string) *emulator.Machine {
 	return machine
 }
 
-// Discover opens a machine's GPUs as a process of its own would.
+// Discover opens a machine's GPUs as a process of its own would, until the test ends.
 func Discover(t testing.TB, machine *emulator.Machine) []*mig.GPU {
 	t.Helper()
 	library := machine.NVML()
-	if ret := library.Init(); ret != nvml.SUCCESS {
-		t.Fatal(ret)
+	var found []*mig.GPU
+	for index := range machine.GPUs() {
+		gpu := mig.NewGPU(index)
+		check.NoError(t, gpu.Open(library))
+		t.Cleanup(gpu.Close)
+		check.NoError(t, gpu.ReadProfiles(klog.Background()))
+		found = append(found, gpu)
 	}
-	found, _ := mig.Discover(t.Context(), library, func(int) bool { return true })
 	return found
 }
 

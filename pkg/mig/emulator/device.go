@@ -1,12 +1,14 @@
 package emulator
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
 	"github.com/migslice/migslice/pkg/geometry"
+	"github.com/migslice/migslice/pkg/gpumodel"
 )
 
 var architectures = map[string]nvml.DeviceArchitecture{
@@ -18,8 +20,9 @@ var architectures = map[string]nvml.DeviceArchitecture{
 // device is a handle to a whole GPU.
 type device struct {
 	nvml.Device
-	library *library
-	gpu     *GPU
+	library    *library
+	generation int
+	gpu        *GPU
 }
 
 func (d *device) GetIndex() (int, nvml.Return)           { return d.gpu.index, d.library.ready() }
@@ -57,19 +60,11 @@ func (d *device) GetPciInfo() (nvml.PciInfo, nvml.Return) {
 	return info, d.library.ready()
 }
 
-func (d *device) GetMigMode() (current, pending int, ret nvml.Return) {
-	s, ret := d.state()
-	if s.MIGOff {
-		return nvml.DEVICE_MIG_DISABLE, nvml.DEVICE_MIG_DISABLE, ret
-	}
-	return nvml.DEVICE_MIG_ENABLE, nvml.DEVICE_MIG_ENABLE, ret
-}
-
 func (d *device) GetGpuInstanceProfileInfo(index int) (nvml.GpuInstanceProfileInfo, nvml.Return) {
-	if index < 0 || index >= nvml.GPU_INSTANCE_PROFILE_COUNT {
+	profile := d.gpu.model.ProfileByIndex(index)
+	if profile == nil && (index < 0 || index >= nvml.GPU_INSTANCE_PROFILE_COUNT) {
 		return nvml.GpuInstanceProfileInfo{}, nvml.ERROR_INVALID_ARGUMENT
 	}
-	profile := d.gpu.model.ProfileByIndex(index)
 	if profile == nil {
 		return nvml.GpuInstanceProfileInfo{}, nvml.ERROR_NOT_SUPPORTED
 	}
@@ -106,9 +101,9 @@ func (d *device) CreateGpuInstanceWithPlacement(info *nvml.GpuInstanceProfileInf
 	if handle.profile == nil {
 		return handle, nvml.ERROR_INVALID_ARGUMENT
 	}
-	slice := geometry.Slice{GPU: d.gpu.index, Profile: handle.profile.Name, Start: int(placement.Start), Size: int(placement.Size)}
-	return handle, d.change(CreateGPUInstance, slice.Profile, func(s *state) (ret nvml.Return) {
-		handle.serial, ret = s.createInstance(d.gpu.model, handle.profile, slice)
+	handle.slice = geometry.Slice{GPU: d.gpu.index, Profile: handle.profile.Name, Start: int(placement.Start), Size: int(placement.Size)}
+	return handle, d.change(CreateGPUInstance, handle.slice, func(s *state) (ret nvml.Return) {
+		handle.serial, ret = s.createInstance(d.gpu.model, handle.profile, handle.slice)
 		return ret
 	})
 }
@@ -118,7 +113,7 @@ func (d *device) GetGpuInstances(info *nvml.GpuInstanceProfileInfo) ([]nvml.GpuI
 	var handles []nvml.GpuInstance
 	for _, instance := range s.Instances {
 		if instance.ProfileID == info.Id {
-			handles = append(handles, &gpuInstance{device: d, profile: d.gpu.model.ProfileByID(info.Id), serial: instance.Serial})
+			handles = append(handles, &gpuInstance{device: d, profile: d.gpu.model.ProfileByID(info.Id), slice: instance.Slice, serial: instance.Serial})
 		}
 	}
 	// go-nvml sizes its buffer from InstanceCount.
@@ -129,7 +124,8 @@ func (d *device) GetGpuInstances(info *nvml.GpuInstanceProfileInfo) ([]nvml.GpuI
 }
 
 func (d *device) GetMaxMigDeviceCount() (int, nvml.Return) {
-	return d.gpu.model.ProfileByIndex(nvml.GPU_INSTANCE_PROFILE_1_SLICE).MaxInstances, d.library.ready()
+	most := slices.MaxFunc(d.gpu.model.Profiles, func(a, b gpumodel.Profile) int { return cmp.Compare(a.MaxInstances, b.MaxInstances) })
+	return most.MaxInstances, d.library.ready()
 }
 
 // GetMigDeviceHandleByIndex lists the newest GPU instance first, so that an

@@ -6,6 +6,7 @@ import (
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
+	"github.com/migslice/migslice/pkg/gpumodel"
 	"github.com/migslice/migslice/pkg/mig/emulator"
 	"github.com/migslice/migslice/test/check"
 	"github.com/migslice/migslice/test/gpus"
@@ -79,4 +80,32 @@ func TestFaults(t *testing.T) {
 	r.create(id1g, 4, 1, nvml.ERROR_IN_USE)
 	check.Equal(t, "slowness", true, time.Since(start) >= 2*delay)
 	r.create(id1g, 4, 1, nvml.SUCCESS)
+}
+
+func TestSessionsPinTheDriver(t *testing.T) {
+	machine := gpus.Machine(t, "A100-40GB,H100-80GB-SXM")
+	library := machine.NVML()
+	check.Equal(t, "result of Init", nvml.SUCCESS, library.Init())
+	device, _ := library.DeviceGetHandleByIndex(0)
+	check.Error(t, machine.UnloadDriver(), "module is in use")
+	check.Equal(t, "result of Shutdown", nvml.SUCCESS, library.Shutdown())
+	check.NoError(t, machine.UnloadDriver())
+	check.Equal(t, "result of Init without a driver", nvml.ERROR_DRIVER_NOT_LOADED, library.Init())
+	check.NoError(t, machine.LoadDriver())
+	check.Equal(t, "result of Init", nvml.SUCCESS, library.Init())
+	_, _, ret := device.GetMigMode()
+	check.Equal(t, "result for a handle of the earlier session", nvml.ERROR_INVALID_ARGUMENT, ret)
+	for index, want := range []bool{true, false} {
+		enabled, err := machine.GPUs()[index].MIG()
+		check.NoError(t, err)
+		check.Equal(t, "MIG mode", want, enabled)
+	}
+}
+
+func TestMisnamedProfileIsRefused(t *testing.T) {
+	models, err := gpumodel.ParseGPUs("A100-40GB")
+	check.NoError(t, err)
+	models[0].MemoryMiB *= 2
+	_, err = emulator.Open(t.TempDir(), "node", models)
+	check.Error(t, err, "profile 1g.5gb is named 1g.10gb")
 }

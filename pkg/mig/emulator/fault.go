@@ -1,7 +1,9 @@
 package emulator
 
 import (
+	"os"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
@@ -20,21 +22,33 @@ const (
 	DestroyGPUInstance     Call = "DestroyGpuInstance"
 )
 
-// Fault makes a call slow, or makes it fail without effect, or both.
+// Moment is before or after a call takes effect.
+type Moment string
+
+// The moments.
+const (
+	Before Moment = "before"
+	After  Moment = "after"
+)
+
+// Fault makes a call slow, makes it fail without effect, or kills its caller.
 type Fault struct {
 	Call Call `json:"call"`
-	// Profile, if set, spares the slices of other profiles.
+	// Profile and Start, if set, spare the other slices.
 	Profile geometry.Profile `json:"profile,omitempty"`
-	Delay   time.Duration    `json:"delay,omitempty"`
-	Return  nvml.Return      `json:"return,omitempty"`
+	Start   *int             `json:"start,omitempty"`
+	// Kill sends SIGKILL to the calling process.
+	Kill   Moment        `json:"kill,omitempty"`
+	Delay  time.Duration `json:"delay,omitempty"`
+	Return nvml.Return   `json:"return,omitempty"`
 	// Times is how many calls the fault hits; 0 means all.
 	Times int `json:"times,omitempty"`
 }
 
 // takeFault returns the first fault that hits a call, or one that does nothing.
-func (s *state) takeFault(call Call, profile geometry.Profile) Fault {
+func (s *state) takeFault(call Call, slice geometry.Slice) Fault {
 	for i, fault := range s.Faults {
-		if fault.Call != call || fault.Profile != "" && fault.Profile != profile {
+		if fault.Call != call || fault.Profile != "" && fault.Profile != slice.Profile || fault.Start != nil && *fault.Start != slice.Start {
 			continue
 		}
 		switch {
@@ -46,4 +60,11 @@ func (s *state) takeFault(call Call, profile geometry.Profile) Fault {
 		return fault
 	}
 	return Fault{}
+}
+
+func (f Fault) killAt(moment Moment) {
+	if f.Kill == moment {
+		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
+		select {}
+	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
+	"github.com/migslice/migslice/pkg/geometry"
 	"github.com/migslice/migslice/pkg/gpumodel"
 )
 
@@ -14,6 +15,7 @@ type gpuInstance struct {
 	nvml.GpuInstance
 	device  *device
 	profile *gpumodel.Profile
+	slice   geometry.Slice
 	serial  int
 }
 
@@ -32,7 +34,7 @@ func (g *gpuInstance) change(call Call, apply func(*state, *Instance) nvml.Retur
 	if g.serial == 0 {
 		return nvml.ERROR_INVALID_ARGUMENT
 	}
-	return g.device.change(call, g.profile.Name, func(s *state) nvml.Return {
+	return g.device.change(call, g.slice, func(s *state) nvml.Return {
 		if instance := s.instance(g.serial); instance != nil {
 			return apply(s, instance)
 		}

@@ -15,13 +15,17 @@ const historyLength = 128
 // state is all that one GPU remembers. Its methods are the hardware's rules;
 // they share no code with placement, so that they can catch its mistakes.
 type state struct {
-	MIGOff    bool       `json:"migOff,omitempty"`
-	Instances []Instance `json:"instances,omitempty"`
+	Condition
+	MIGOff bool `json:"migOff,omitempty"`
+	// MIGPending means that the next reset turns MIG mode on.
+	MIGPending bool       `json:"migPending,omitempty"`
+	Instances  []Instance `json:"instances,omitempty"`
 	// LastSerial numbers instances for good, so that a handle to a destroyed
 	// one stays dead when its ID is reused.
-	LastSerial int     `json:"lastSerial"`
-	Faults     []Fault `json:"faults,omitempty"`
-	History    []Event `json:"history,omitempty"`
+	LastSerial int      `json:"lastSerial"`
+	Faults     []Fault  `json:"faults,omitempty"`
+	History    []Event  `json:"history,omitempty"`
+	XIDs       []uint64 `json:"xids,omitempty"`
 }
 
 // Instance is a GPU instance.
@@ -50,6 +54,11 @@ type Event struct {
 	Created bool      `json:"created"`
 	// Instances is how many the GPU had just after the event.
 	Instances int `json:"instances"`
+}
+
+func (s *state) reset() {
+	s.MIGOff = s.MIGOff && !s.MIGPending
+	s.MIGPending, s.Instances, s.Condition = false, nil, Condition{}
 }
 
 func (s *state) instance(serial int) *Instance {
@@ -116,7 +125,9 @@ func computeProfile(m gpumodel.Model, profile *gpumodel.Profile, index int) (nvm
 		nvml.COMPUTE_INSTANCE_PROFILE_2_SLICE:      2,
 		nvml.COMPUTE_INSTANCE_PROFILE_3_SLICE:      3,
 		nvml.COMPUTE_INSTANCE_PROFILE_4_SLICE:      4,
+		nvml.COMPUTE_INSTANCE_PROFILE_6_SLICE:      6,
 		nvml.COMPUTE_INSTANCE_PROFILE_7_SLICE:      7,
+		nvml.COMPUTE_INSTANCE_PROFILE_8_SLICE:      8,
 		nvml.COMPUTE_INSTANCE_PROFILE_1_SLICE_REV1: 1,
 	}[index]
 	isRevision := index == nvml.COMPUTE_INSTANCE_PROFILE_1_SLICE_REV1

@@ -42,6 +42,7 @@ func upCommand(options devcluster.Options) *cobra.Command {
 	up.Flags().StringVar(&options.Dir, "dir", "", "directory for the kubeconfig, the logs and the cluster's state")
 	up.Flags().IntVar(&nodes, "nodes", 1, "number of nodes")
 	up.Flags().StringVar(&gpus, "gpus", "A100-40GB:2", "GPUs of each node, such as A100-40GB:2,A30-24GB:1")
+	up.Flags().StringVar(&options.Models, "models", "", "file with GPU models of your own, for --gpus")
 	up.Flags().BoolVar(&options.Kueue, "kueue", false, "run Kueue too")
 	up.Flags().StringArrayVar(&options.Values, "set", nil, "set a chart value, as in Helm")
 	cobra.CheckErr(up.MarkFlagRequired("dir"))

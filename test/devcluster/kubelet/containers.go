@@ -19,11 +19,16 @@ const forever = time.Duration(math.MaxInt64)
 var (
 	sleepCommand = regexp.MustCompile(`\bsleep (\d+(?:\.\d+)?)\b`)
 	failCommand  = regexp.MustCompile(`\bexit [1-9]`)
+	trapCommand  = regexp.MustCompile(`\btrap `)
 )
+
+func commandOf(container corev1.Container) string {
+	return strings.Join(slices.Concat(container.Command, container.Args), " ")
+}
 
 // script reads from a container's command how long it runs and how it ends.
 func script(container corev1.Container) (lifetime time.Duration, fails bool) {
-	command := strings.Join(slices.Concat(container.Command, container.Args), " ")
+	command := commandOf(container)
 	lifetime = forever
 	if match := sleepCommand.FindStringSubmatch(command); match != nil {
 		if parsed, err := time.ParseDuration(match[1] + "s"); err == nil {
@@ -56,6 +61,14 @@ func simulate(pod *corev1.Pod) (time.Duration, corev1.PodPhase) {
 		}
 	}
 	return total + longest, outcome
+}
+
+// timeToStop is the grace period if a container's command traps signals.
+func timeToStop(pod *corev1.Pod) time.Duration {
+	if !slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return trapCommand.MatchString(commandOf(c)) }) {
+		return 0
+	}
+	return time.Duration(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 0)) * time.Second
 }
 
 // report writes the pod's status. The message says why a pod has not started.

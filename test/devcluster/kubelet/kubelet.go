@@ -28,13 +28,24 @@ const heartbeatInterval = 10 * time.Second
 // Config describes one node.
 type Config struct {
 	NodeName, RootDir, CDIDir string
+	Behaviour
+}
+
+// Behaviour is what a test can change about the kubelets.
+type Behaviour struct {
+	// PrepareRetryDelay is by default as long as the real kubelet's, so that a Prepare
+	// which fails where it should have waited is not overlooked.
+	PrepareRetryDelay time.Duration
+	// OnRun is told when a pod's containers start, with the environment that CDI gives
+	// them. What it returns is called when they stop.
+	OnRun func(pod *corev1.Pod, env []string) (stopped func())
 }
 
 // Kubelet is the stand-in for one node.
 type Kubelet struct {
 	Config
 	client kubernetes.Interface
-	lease  *coordinationv1.Lease
+	power  power
 	plugin plugin
 	users  claimUsers
 }
@@ -42,19 +53,30 @@ type Kubelet struct {
 // Register creates the Node, and the directory in which a plugin announces itself.
 func Register(ctx context.Context, client kubernetes.Interface, config Config) (*Kubelet, error) {
 	k := &Kubelet{Config: config, client: client}
+	k.power.on()
 	if err := os.MkdirAll(k.registryDir(), 0o750); err != nil {
 		return nil, err
 	}
+	_, err := client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Create(ctx,
+		&coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: config.NodeName}}, metav1.CreateOptions{})
+	if err := errors.Join(err, k.CreateNode(ctx)); err != nil {
+		return nil, fmt.Errorf("register %s: %w", config.NodeName, err)
+	}
+	return k, nil
+}
+
+// CreateNode does what a kubelet does that starts and finds no Node.
+func (k *Kubelet) CreateNode(ctx context.Context) error {
 	capacity := corev1.ResourceList{
 		corev1.ResourceCPU:              resource.MustParse("64"),
 		corev1.ResourceMemory:           resource.MustParse("512Gi"),
 		corev1.ResourceEphemeralStorage: resource.MustParse("1Ti"),
 		corev1.ResourcePods:             resource.MustParse("110"),
 	}
-	_, nodeErr := client.CoreV1().Nodes().Create(ctx, &corev1.Node{
+	_, err := k.client.CoreV1().Nodes().Create(ctx, &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{
-			Name:   config.NodeName,
-			Labels: map[string]string{corev1.LabelHostname: config.NodeName, corev1.LabelOSStable: "linux"},
+			Name:   k.NodeName,
+			Labels: map[string]string{corev1.LabelHostname: k.NodeName, corev1.LabelOSStable: "linux"},
 		},
 		Status: corev1.NodeStatus{
 			Capacity:    capacity,
@@ -64,13 +86,7 @@ func Register(ctx context.Context, client kubernetes.Interface, config Config) (
 			}},
 		},
 	}, metav1.CreateOptions{})
-	var leaseErr error
-	k.lease, leaseErr = client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Create(ctx,
-		&coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: config.NodeName}}, metav1.CreateOptions{})
-	if err := errors.Join(nodeErr, leaseErr); err != nil {
-		return nil, fmt.Errorf("register %s: %w", config.NodeName, err)
-	}
-	return k, nil
+	return err
 }
 
 func (k *Kubelet) registryDir() string {
@@ -79,7 +95,7 @@ func (k *Kubelet) registryDir() string {
 
 func (k *Kubelet) heartbeat(ctx context.Context) {
 	renewal := fmt.Appendf(nil, `{"spec":{"renewTime":%q}}`, time.Now().Format(metav1.RFC3339Micro))
-	_, err := k.client.CoordinationV1().Leases(k.lease.Namespace).Patch(ctx, k.lease.Name, types.MergePatchType, renewal, metav1.PatchOptions{})
+	_, err := k.client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Patch(ctx, k.NodeName, types.MergePatchType, renewal, metav1.PatchOptions{})
 	if err != nil && ctx.Err() == nil {
 		klog.FromContext(ctx).Error(err, "Could not renew a lease", "node", k.NodeName)
 	}
@@ -97,25 +113,23 @@ func Run(ctx context.Context, client kubernetes.Interface, kubelets []*Kubelet) 
 	defer group.Wait()
 
 	// An informer calls a handler from one goroutine, so this needs no lock.
-	terminate := map[types.UID]context.CancelFunc{}
+	workers := map[types.UID]*podWorker{}
 	observe := func(pod *corev1.Pod) {
 		k := byNode[pod.Spec.NodeName]
 		if k == nil {
 			return
 		}
-		if terminate[pod.UID] == nil {
-			wanted, cancel := context.WithCancel(ctx)
-			terminate[pod.UID] = cancel
-			group.Go(func() { (&podWorker{Kubelet: k, pod: pod}).run(ctx, wanted) })
+		if workers[pod.UID] == nil {
+			w := newPodWorker(ctx, k, pod)
+			workers[pod.UID] = w
+			group.Go(func() { w.run(ctx) })
 		}
-		if pod.DeletionTimestamp != nil {
-			terminate[pod.UID]()
-		}
+		workers[pod.UID].update(pod)
 	}
 	forget := func(pod *corev1.Pod) {
-		if cancel := terminate[pod.UID]; cancel != nil {
-			cancel()
-			delete(terminate, pod.UID)
+		if w := workers[pod.UID]; w != nil {
+			w.markDeleted()
+			delete(workers, pod.UID)
 		}
 	}
 	informer := coreinformers.NewFilteredPodInformer(client, metav1.NamespaceAll, 0, nil,

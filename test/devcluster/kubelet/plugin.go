@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials/insecure"
 	drapb "k8s.io/kubelet/pkg/apis/dra/v1"
 	registerapi "k8s.io/kubelet/pkg/apis/pluginregistration/v1"
@@ -17,6 +18,9 @@ import (
 
 // callTimeout is the real kubelet's limit for one call to a plugin.
 const callTimeout = 45 * time.Second
+
+// redialDelay stands for the real kubelet's watch on the plugin's socket.
+const redialDelay = 100 * time.Millisecond
 
 // plugin is the connection to a node's DRA plugin. It reconnects by itself when
 // the plugin restarts.
@@ -26,7 +30,8 @@ type plugin struct {
 }
 
 func dial(socket string) (*grpc.ClientConn, error) {
-	return grpc.NewClient("unix://"+socket, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	return grpc.NewClient("unix://"+socket, grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: redialDelay, MaxDelay: redialDelay}, MinConnectTimeout: callTimeout}))
 }
 
 // RegisterPlugin shakes hands with the plugin, and fails until that is there.

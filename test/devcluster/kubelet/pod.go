@@ -1,6 +1,7 @@
 package kubelet
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -17,12 +18,7 @@ import (
 	"tags.cncf.io/container-device-interface/pkg/cdi"
 )
 
-const (
-	// prepareRetryDelay is as long as the real kubelet's, so that a Prepare which
-	// fails where it should have waited is not overlooked.
-	prepareRetryDelay = time.Minute
-	retryDelay        = time.Second
-)
+const retryDelay = time.Second
 
 // podWorker takes one pod through its life.
 type podWorker struct {
@@ -31,55 +27,106 @@ type podWorker struct {
 	// claims have been sent to the plugin, whatever it answered.
 	claims  []*drapb.Claim
 	started metav1.Time
+
+	// deleted ends when the pod is, and wanted also at the pod's deadline.
+	deleted, wanted     context.Context
+	markDeleted, expire context.CancelFunc
+}
+
+func newPodWorker(ctx context.Context, k *Kubelet, pod *corev1.Pod) *podWorker {
+	w := &podWorker{Kubelet: k, pod: pod, started: metav1.Now()}
+	w.deleted, w.markDeleted = context.WithCancel(ctx)
+	w.wanted, w.expire = context.WithCancel(w.deleted)
+	return w
+}
+
+func (w *podWorker) update(pod *corev1.Pod) {
+	if pod.DeletionTimestamp != nil {
+		w.markDeleted()
+	}
+	if seconds := pod.Spec.ActiveDeadlineSeconds; seconds != nil {
+		time.AfterFunc(time.Until(w.started.Add(time.Duration(*seconds)*time.Second)), w.expire)
+	}
 }
 
 // run follows the real kubelet's order: prepare, run, unprepare, and only then
-// report the end. wanted ends when the pod is deleted.
-func (w *podWorker) run(ctx, wanted context.Context) {
-	w.started = metav1.Now()
-	outcome := corev1.PodFailed
-	if w.awaitPrepared(ctx, wanted) {
-		w.persist(ctx, func() error { return w.report(ctx, corev1.PodRunning, "") })
-		lifetime, ending := simulate(w.pod)
-		select {
-		case <-time.After(lifetime):
-			outcome = ending
-		case <-wanted.Done():
-		}
-	}
+// report the end.
+func (w *podWorker) run(ctx context.Context) {
+	outcome := w.live(ctx)
 	if unused := w.users.leave(w.pod.UID, w.claims); len(unused) > 0 {
 		w.persist(ctx, func() error { return w.plugin.unprepare(ctx, unused) })
 	}
 	w.persist(ctx, func() error { return w.report(ctx, outcome, "") })
 
-	<-wanted.Done()
+	<-w.deleted.Done()
 	w.persist(ctx, func() error {
 		return unlessGone(w.client.CoreV1().Pods(w.pod.Namespace).Delete(ctx, w.pod.Name,
 			metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: &metav1.Preconditions{UID: &w.pod.UID}}))
 	})
 }
 
-func (w *podWorker) awaitPrepared(ctx, wanted context.Context) bool {
-	for wanted.Err() == nil {
-		err := w.prepare(ctx)
-		if err == nil {
-			return true
-		}
-		w.persist(ctx, func() error { return w.report(ctx, corev1.PodPending, err.Error()) })
-		select {
-		case <-time.After(prepareRetryDelay):
-		case <-wanted.Done():
+// live prepares the pod anew in each boot.
+func (w *podWorker) live(ctx context.Context) corev1.PodPhase {
+	for w.wanted.Err() == nil {
+		boot := w.power.boot()
+		env, err := w.prepare(ctx)
+		if err != nil {
+			w.persist(ctx, func() error { return w.report(ctx, corev1.PodPending, err.Error()) })
+			select {
+			case <-time.After(cmp.Or(w.PrepareRetryDelay, time.Minute)):
+			case <-boot.Done():
+			case <-w.wanted.Done():
+			}
+		} else if outcome := w.runContainers(ctx, boot, env); outcome != corev1.PodPending {
+			return outcome
 		}
 	}
-	return false
+	return corev1.PodFailed
 }
 
-func (w *podWorker) prepare(ctx context.Context) error {
+// runContainers returns Pending if they are to start again after a reboot.
+func (w *podWorker) runContainers(ctx, boot context.Context, env []string) corev1.PodPhase {
+	w.power.running.RLock()
+	defer w.power.running.RUnlock()
+	if boot.Err() != nil {
+		return corev1.PodPending
+	}
+	if w.OnRun != nil {
+		defer w.OnRun(w.pod, env)()
+	}
+	lifetime, ending := simulate(w.pod)
+	ended := time.After(lifetime)
+	reporting, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(boot, cancel)()
+	w.persist(reporting, func() error { return w.report(ctx, corev1.PodRunning, "") })
+	var killed <-chan time.Time
+	for terminated := w.wanted.Done(); ; terminated = nil {
+		select {
+		case <-ended:
+			return ending
+		case <-terminated:
+			killed = time.After(timeToStop(w.pod))
+		case <-killed:
+			return corev1.PodFailed
+		case <-ctx.Done():
+			return corev1.PodFailed
+		case <-boot.Done():
+			if w.pod.Spec.RestartPolicy == corev1.RestartPolicyNever {
+				return corev1.PodFailed
+			}
+			return corev1.PodPending
+		}
+	}
+}
+
+// prepare returns the environment that the pod's CDI devices set.
+func (w *podWorker) prepare(ctx context.Context) (env []string, err error) {
 	var claims []*drapb.Claim
 	for _, entry := range w.pod.Spec.ResourceClaims {
 		claim, err := w.reservedClaim(ctx, entry)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if slices.ContainsFunc(claim.Status.Allocation.Devices.Results, func(result resourceapi.DeviceRequestAllocationResult) bool {
 			return result.Driver == w.plugin.driver
@@ -88,24 +135,25 @@ func (w *podWorker) prepare(ctx context.Context) error {
 		}
 	}
 	if len(claims) == 0 {
-		return nil
+		return nil, nil
 	}
 	w.claims = claims
 	w.users.join(w.pod.UID, claims)
 	devices, err := w.plugin.prepare(ctx, claims)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	specs, err := cdi.NewCache(cdi.WithSpecDirs(w.CDIDir), cdi.WithAutoRefresh(false))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, device := range devices {
 		if specs.GetDevice(device) == nil {
-			return fmt.Errorf("unresolvable CDI device %s", device)
+			return nil, fmt.Errorf("unresolvable CDI device %s", device)
 		}
+		env = append(env, specs.GetDevice(device).ContainerEdits.Env...)
 	}
-	return nil
+	return env, nil
 }
 
 func (w *podWorker) reservedClaim(ctx context.Context, entry corev1.PodResourceClaim) (*resourceapi.ResourceClaim, error) {

@@ -10,6 +10,7 @@ spec:
     resourceRules:
     - {apiGroups: [resource.k8s.io], apiVersions: [v1], operations: [CREATE, UPDATE, DELETE], resources: [resourceslices]}
     - {apiGroups: [resource.k8s.io], apiVersions: [v1], operations: [UPDATE], resources: [resourceclaims/status]}
+    - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes]}
   matchConditions:
   - name: a-plugin
     expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:migslice-kubelet-plugin'
@@ -35,6 +36,15 @@ spec:
         variables.othersDevices[0] == variables.othersDevices[1]
     reason: Forbidden
     message: a migslice plugin may write only the status of its own node's devices
+  - expression: |-
+      request.resource.resource != 'nodes' || request.name == variables.node &&
+        object.?spec == oldObject.?spec && object.metadata.?labels == oldObject.metadata.?labels &&
+        object.metadata.?finalizers == oldObject.metadata.?finalizers &&
+        object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+        variables.versions.all(node, node.metadata.?annotations.orValue({}).all(key, key == 'migslice.dev/gpus' ||
+          object.metadata.?annotations[?key] == oldObject.metadata.?annotations[?key]))
+    reason: Forbidden
+    message: a migslice plugin may write only the annotation migslice.dev/gpus of its own node
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -1,7 +1,21 @@
 {{- $emulated := .Values.emulatedGPUs }}
+{{- $models := and $emulated .Values.emulatedModels }}
+{{- $modelsName := printf "migslice-models-%.8s" (toJson $models | sha256sum) }}
 {{- $kubeletDir := clean .Values.kubeletDir }}
 {{- $dataDir := printf "%s/plugins/gpu.migslice.dev" $kubeletDir }}
-{{- $registryDir := printf "%s/plugins_registry" $kubeletDir -}}
+{{- $registryDir := printf "%s/plugins_registry" $kubeletDir }}
+{{- if $models }}
+{{- /* With the content in its name, a change of it restarts the plugins. */}}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ $modelsName }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "migslice.labels" . | nindent 4 }}
+data:
+  models.yaml: {{ toJson $models | quote }}
+---
+{{- end }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -21,8 +35,14 @@ spec:
         args:
         - {{ printf "--kubelet-dir=%s" $kubeletDir | quote }}
         - --cdi-dir=/cdi
+        {{- if .Values.enableMIG }}
+        - --enable-mig
+        {{- end }}
         {{- if $emulated }}
         - {{ printf "--emulated-gpus=%s" (join "," $emulated) | quote }}
+        {{- if $models }}
+        - --emulated-models=/models/models.yaml
+        {{- end }}
         {{- else }}
         - --driver-root=/driver-root
         - {{ printf "--host-driver-root=%s" (clean .Values.driver.root) | quote }}
@@ -52,6 +72,9 @@ spec:
         - {name: cdi, mountPath: /cdi}
         {{- if $emulated }}
         - {name: emulator, mountPath: /var/run/migslice/emulator}
+        {{- if $models }}
+        - {name: models, mountPath: /models}
+        {{- end }}
         {{- else }}
         - {name: driver, mountPath: /driver-root, readOnly: true, mountPropagation: HostToContainer}
         {{- if not .Values.driver.ownDev }}
@@ -65,6 +88,9 @@ spec:
       {{- if $emulated }}
       # Like real slices, emulated ones outlive the plugin but not a reboot.
       - {name: emulator, hostPath: {path: /var/run/migslice/emulator, type: DirectoryOrCreate}}
+      {{- if $models }}
+      - {name: models, configMap: {name: {{ $modelsName }}}}
+      {{- end }}
       {{- else }}
       - {name: driver, hostPath: {path: {{ quote .Values.driver.root }}, type: DirectoryOrCreate}}
       {{- if not .Values.driver.ownDev }}
