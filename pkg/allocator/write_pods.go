@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	coreapply "k8s.io/client-go/applyconfigurations/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/migslice/migslice/pkg/api"
 )
@@ -83,16 +84,27 @@ func (w writer) patchStatus(ctx context.Context, pod *corev1.Pod, condition core
 	return nil
 }
 
-// failPod ends a pod as the kubelet ends one that it cannot run. The condition lets a
-// Job's pod failure policy tell that from a failure of the program. The write is
-// refused if the pod has changed, as it may have succeeded.
+// failPod has the kubelet end a pod, by a deadline that has passed: the kubelet would
+// overwrite a phase that we set. The first condition lets a Job's pod failure policy
+// tell this from a failure of the program.
 func (w writer) failPod(ctx context.Context, pod *corev1.Pod, message string) error {
-	status := coreapply.PodStatus().WithPhase(corev1.PodFailed).WithReason(api.ReasonSliceFailed).WithMessage(message).
-		WithConditions(coreapply.PodCondition().WithType(corev1.DisruptionTarget).WithStatus(corev1.ConditionTrue).
+	if ptr.Deref(pod.Spec.ActiveDeadlineSeconds, 0) == 1 {
+		return nil
+	}
+	status := coreapply.PodStatus()
+	for conditionType, value := range map[corev1.PodConditionType]corev1.ConditionStatus{
+		corev1.DisruptionTarget: corev1.ConditionTrue, api.AllocatedCondition: corev1.ConditionFalse,
+	} {
+		status.WithConditions(coreapply.PodCondition().WithType(conditionType).WithStatus(value).
 			WithReason(api.ReasonSliceFailed).WithMessage(message).WithLastTransitionTime(metav1.Now()))
-	_, err := w.client.CoreV1().Pods(pod.Namespace).ApplyStatus(ctx,
-		coreapply.Pod(pod.Name, pod.Namespace).WithResourceVersion(pod.ResourceVersion).WithStatus(status),
+	}
+	pods := w.client.CoreV1().Pods(pod.Namespace)
+	_, err := pods.ApplyStatus(ctx, coreapply.Pod(pod.Name, pod.Namespace).WithUID(pod.UID).WithStatus(status),
 		metav1.ApplyOptions{FieldManager: api.AllocatorName, Force: true})
+	if err == nil {
+		patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{"activeDeadlineSeconds":1}}`, pod.UID)
+		_, err = pods.Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	}
 	if err != nil {
 		return fmt.Errorf("fail the pod: %w", err)
 	}
