@@ -161,7 +161,7 @@ func inspector(node string) *corev1.Pod {
 	return pods.New("migslice-inspector", pods.Script("sleep 999999"), func(pod *corev1.Pod) {
 		pod.Namespace, pod.Spec.NodeName, pod.Spec.HostPID = "kube-system", node, true
 		pod.Spec.Volumes = []corev1.Volume{{Name: "host", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/"}}}}
-		pod.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "host", MountPath: "/host", ReadOnly: true}}
+		pod.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "host", MountPath: "/host"}}
 		pod.Spec.Containers[0].SecurityContext = &corev1.SecurityContext{Privileged: new(true)}
 	})
 }
@@ -174,12 +174,16 @@ func (c cluster) onNode(script string) string {
 // machines returns a copy of the emulated GPUs as they are now.
 func (c cluster) machines() map[string]*emulator.Machine {
 	c.t.Helper()
-	dir := c.t.TempDir()
+	return map[string]*emulator.Machine{c.node: c.copyMachine(c.t.TempDir())}
+}
+
+func (c cluster) copyMachine(dir string) *emulator.Machine {
+	c.t.Helper()
 	for line := range strings.Lines(c.onNode("cd /host/run/migslice/emulator && find . -name 'gpu-*.json' -exec grep -H . {} +")) {
 		name, content, _ := strings.Cut(line, ":")
 		check.NoError(c.t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 	}
 	machine, err := emulator.Open(dir, c.node, c.models)
 	check.NoError(c.t, err)
-	return map[string]*emulator.Machine{c.node: machine}
+	return machine
 }

@@ -35,6 +35,7 @@ func TestChartValues(t *testing.T) {
 			[]string{"--set", "kubeletDir=/data/my kubelet/,cdiDir=/etc/cdi"},
 			[]string{`path: "/data/my kubelet/plugins_registry"`, `path: "/etc/cdi"`},
 		},
+		"MIG mode": {[]string{"--set", "enableMIG=true"}, []string{"- --enable-mig\n"}},
 		"cert-manager": {
 			[]string{"--set", "webhook.certificate.issuer=cert-manager"},
 			[]string{"cert-manager.io/inject-ca-from: gpus/migslice-webhook", `dnsNames: ["*.gpus.svc"]`, "--issue-certificate=false"},

@@ -17,6 +17,8 @@ import (
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/migslice/migslice/pkg/api"
@@ -65,6 +67,7 @@ func TestFaults(t *testing.T) {
 		group.Go(func() { c.run(tc.name, func(c cluster) { tc.test(faultyNode{c, name, c.Machines[name].GPUs()}) }) })
 	}
 	group.Wait()
+	c.run("a plugin writes only its own report", testNodePolicy)
 	c.clear()
 }
 
@@ -107,16 +110,6 @@ func (n faultyNode) awaitOne(index int, state api.GPUState) {
 	want := []string{"Ready", "Ready"}
 	want[index] = string(state)
 	n.awaitGPUs(n.name, want...)
-}
-
-// awaitFailure checks that a pod has failed as a disruption, for a cause.
-func (n faultyNode) awaitFailure(name, cause string) {
-	n.t.Helper()
-	eventually(n.cluster, "the phase of "+name, corev1.PodFailed, func() corev1.PodPhase { return n.pod(name).Status.Phase })
-	disruption := api.Condition(n.pod(name), corev1.DisruptionTarget)
-	check.Equal(n.t, "reason of the disruption", api.ReasonSliceFailed, disruption.Reason)
-	check.Contains(n.t, disruption.Message, cause)
-	n.awaitEvent(name, api.ReasonSliceFailed, cause)
 }
 
 func testReboot(n faultyNode) {
@@ -180,7 +173,7 @@ func testFailingPlace(n faultyNode) {
 	n.add("held-up", "1g.6gb+me", 1)
 	n.start("unhindered", "1g.6gb", 1)
 	n.add("unlucky", "2g.12gb", 1)
-	n.awaitFailure("unlucky", "create the compute instance: ERROR_UNKNOWN")
+	n.awaitSliceFailure("unlucky", "create the compute instance: ERROR_UNKNOWN")
 	n.awaitGPUs(n.name, "Ready Failing")
 	n.add("spared", "2g.12gb", 1)
 	n.await(states{"held-up": "Pending"})
@@ -206,8 +199,8 @@ func testXIDs(n faultyNode) {
 	check.Equal(n.t, "number of slices", 3, len(n.slices()))
 
 	check.NoError(n.t, n.gpus[bad].Reset())
-	n.awaitFailure("afflicted-a", "no longer exists")
-	n.awaitFailure("afflicted-b", "no longer exists")
+	n.awaitSliceFailure("afflicted-a", "no longer exists")
+	n.awaitSliceFailure("afflicted-b", "no longer exists")
 	n.start("after-repair", "7g.40gb", 1)
 	n.await(states{"neighbour": "Running"})
 	check.Equal(n.t, "events of the pod on the other GPU", "", n.events("neighbour", "GPUUnhealthy"))
@@ -290,4 +283,24 @@ func testOwnModel(n faultyNode) {
 	check.NoError(n.t, err)
 	check.Contains(n.t, string(output), "uuid: "+n.gpus[0].UUID(), "name: 6g.48gb", "profile: 3g.24gb", `migMode: "on"`)
 	check.Equal(n.t, "slices", before, n.slices())
+}
+
+func testNodePolicy(c cluster) {
+	config := rest.AnonymousClientConfig(c.Config)
+	config.BearerToken = strings.TrimSpace(c.kubectl("create", "token", api.PluginName, "-n", devcluster.Namespace,
+		"--bound-object-kind=Node", "--bound-object-name=node-0"))
+	plugin, err := client.New(config, client.Options{DryRun: new(true)})
+	check.NoError(c.t, err)
+	patch := func(node, patch string) error {
+		return plugin.Patch(c.ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node}}, mergePatch(patch))
+	}
+	const report, refusal = `{"metadata":{"annotations":{"migslice.dev/gpus":"{}"}}}`, "only the annotation migslice.dev/gpus of its own node"
+	check.NoError(c.t, patch("node-0", report))
+	check.Error(c.t, patch("node-1", report), refusal)
+	c.kubectl("annotate", "node", "node-0", "other=kept")
+	for _, other := range []string{
+		`{"metadata":{"annotations":{"new":""}}}`, `{"metadata":{"annotations":{"other":null}}}`, `{"metadata":{"labels":{"new":""}}}`, `{"spec":{"unschedulable":true}}`,
+	} {
+		check.Error(c.t, patch("node-0", other), refusal)
+	}
 }

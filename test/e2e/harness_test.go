@@ -300,3 +300,13 @@ func (c cluster) awaitEvent(name, reason, part string) {
 	c.t.Helper()
 	eventually(c, fmt.Sprintf("an event %s of %s with %q", reason, name, part), true, func() bool { return strings.Contains(c.events(name, reason), part) })
 }
+
+// awaitSliceFailure checks that a pod has failed as a disruption, for a cause.
+func (c cluster) awaitSliceFailure(name, cause string) {
+	c.t.Helper()
+	eventually(c, "the phase of "+name, corev1.PodFailed, func() corev1.PodPhase { return c.pod(name).Status.Phase })
+	disruption := api.Condition(c.pod(name), corev1.DisruptionTarget)
+	check.Equal(c.t, "reason of the disruption", api.ReasonSliceFailed, disruption.Reason)
+	check.Contains(c.t, disruption.Message, cause)
+	c.awaitEvent(name, api.ReasonSliceFailed, cause)
+}

@@ -43,6 +43,7 @@ func TestUninstall(t *testing.T) {
 		removeChart()
 		eventually(c, "the removal of all objects", nil, c.leftovers)
 		check.Equal(c.t, "slices", nil, c.hardware())
+		check.Equal(c.t, "the node's report", api.NodeReport{}, c.report(c.node))
 		check.Equal(c.t, "pods", states{"bystander": "Running"}, c.states())
 		c.clear()
 	}

@@ -32,6 +32,11 @@ start() {
   "$@" >"$logs/$1.log" 2>&1 </dev/null &
 }
 
+# As under systemd, the program starts again when it is killed.
+supervise() {
+  while true; do "$@" || sleep 1; done >"$logs/$1.log" 2>&1 </dev/null &
+}
+
 await() {
   for _ in $(seq 600); do "$@" >/dev/null 2>&1 && return; sleep 0.2; done
   echo "gave up waiting for: $*; see $logs" >&2
@@ -108,7 +113,7 @@ node() {
   start containerd --config "$here/containerd.toml" --root "$CONTAINERD_ROOT"
   await ctr version
   for image in $IMAGES; do ctr --namespace k8s.io images import "$image" >/dev/null; done
-  start kubelet --config "$here/kubelet.yaml" --kubeconfig $state/kubelet.kubeconfig --hostname-override node-0 --node-ip 10.88.0.1 -v 2
+  supervise kubelet --config "$here/kubelet.yaml" --kubeconfig $state/kubelet.kubeconfig --hostname-override node-0 --node-ip 10.88.0.1 -v 2
   await kubectl wait --for=condition=Ready node/node-0 --timeout=1s
   await kubectl get serviceaccount default
 }

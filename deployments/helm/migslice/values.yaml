@@ -82,6 +82,16 @@ plugin:
   # How many nodes are updated at once. The new plugin starts before the old one stops.
   maxSurge: 25%
 
+# Each program serves /metrics on port 8080, whatever is set here.
+monitoring:
+  # For the Prometheus Operator: a ServiceMonitor, and a PrometheusRule with alerts.
+  serviceMonitor: false
+  alerts: false
+  # A ConfigMap that Grafana's sidecar loads.
+  dashboard: false
+  # Labels by which Prometheus selects these, such as {release: kube-prometheus-stack}.
+  labels: {}
+
 # Create the ResourceQuota that GKE requires of a namespace with pods of the two
 # system priority classes.
 criticalPodsQuota: false

@@ -1,6 +1,6 @@
 {{- $emulated := .Values.emulatedGPUs }}
 {{- $models := and $emulated .Values.emulatedModels }}
-{{- $modelsName := printf "migslice-models-%.8s" (toJson $models | sha256sum) }}
+{{- $modelsName := printf "migslice-models-%.8s" (toString $models | sha256sum) }}
 {{- $kubeletDir := clean .Values.kubeletDir }}
 {{- $dataDir := printf "%s/plugins/gpu.migslice.dev" $kubeletDir }}
 {{- $registryDir := printf "%s/plugins_registry" $kubeletDir }}
@@ -13,7 +13,7 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "migslice.labels" . | nindent 4 }}
 data:
-  models.yaml: {{ toJson $models | quote }}
+  models.yaml: {{ toJson $models }}
 ---
 {{- end }}
 apiVersion: apps/v1
