@@ -21,8 +21,18 @@ test-installed: tools build ## Run the end-to-end tests on $KUBECONFIG, a throwa
 	$(if $(KUBECONFIG),,$(error set KUBECONFIG; these tests delete pods and uninstall migslice))
 	$(INSTALLED_TESTS)
 
+ON_NODE = IMAGES='$(IMAGES) bin/busybox.tar' test/node/run.sh sh -ec
+
 .PHONY: test-node
-test-node: test-images $(KUBERNETES)/bin/kubelet $(CONTAINERD)/done ## Install and test on a real kubelet, without Docker (needs root)
+test-node: node-tools ## Install and test on a real kubelet, without Docker (needs root)
+	$(ON_NODE) "$(INSTALL); $(INSTALLED_TESTS)"
+
+.PHONY: bench-node
+bench-node: node-tools ## Time single pods on that kubelet (needs root)
+	$(ON_NODE) "$(INSTALL) >/dev/null; bin/bench --installed"
+
+.PHONY: node-tools
+node-tools: test-images $(KUBERNETES)/bin/kubelet $(CONTAINERD)/done
 	@mkdir -p bin/busybox-root/bin
 	@cp /bin/busybox bin/busybox-root/bin/
 	@for applet in $$(/bin/busybox --list | grep -vx busybox); do ln -sf busybox "bin/busybox-root/bin/$$applet"; done
@@ -30,7 +40,6 @@ test-node: test-images $(KUBERNETES)/bin/kubelet $(CONTAINERD)/done ## Install a
 	@ln -sf $(KUBERNETES)/bin/kubelet $(CONTAINERD)/bin/* bin/
 	@# The cluster has no network, so whatever the tests need is fetched first.
 	@go mod download
-	IMAGES='$(IMAGES) bin/busybox.tar' test/node/run.sh sh -ec "$(INSTALL); $(INSTALLED_TESTS)"
 
 .PHONY: kind-up
 kind-up: test-images ## Start a kind cluster with Kueue and migslice on emulated GPUs

@@ -31,6 +31,7 @@ func main() {
 	flag.StringVar(&config.NodeName, "node-name", os.Getenv("NODE_NAME"), "name of this node; $NODE_NAME by default")
 	flag.StringVar(&config.PodUID, "pod-uid", os.Getenv("POD_UID"), "UID of this pod, for rolling updates; $POD_UID by default")
 	flag.StringVar(&config.ProbeAddress, "probe-address", "", "address on which to serve /healthz and /readyz")
+	flag.StringVar(&config.MetricsAddress, "metrics-address", "", "address on which to serve /metrics")
 	flag.StringVar(&config.KubeletDir, "kubelet-dir", "/var/lib/kubelet", "the kubelet's root directory")
 	flag.StringVar(&config.CDIDir, "cdi-dir", "/var/run/cdi", "directory in which the container runtime looks for CDI specs")
 	flag.BoolVar(&config.EnableMIG, "enable-mig", false, "turn MIG mode on for idle GPUs")

@@ -16,6 +16,7 @@ func main() {
 	flag.StringVar(&config.Host, "host", "", "address to listen on; all by default")
 	flag.IntVar(&config.Port, "port", 9443, "port to listen on")
 	flag.StringVar(&config.ProbeAddress, "probe-address", "", "address on which to serve /healthz and /readyz")
+	flag.StringVar(&config.MetricsAddress, "metrics-address", "", "address on which to serve /metrics")
 	flag.StringVar(&config.Namespace, "namespace", "migslice-system", "namespace of the Secret "+webhook.SecretName)
 	flag.BoolVar(&config.IssueCertificate, "issue-certificate", true, "issue and renew the certificate in that Secret")
 	flag.BoolVar(&config.OptIn, "opt-in", false, "convert only pods that, or whose namespace, are labelled migslice.dev/convert=true")

@@ -2,7 +2,6 @@ package allocator
 
 import (
 	"context"
-	"fmt"
 
 	resourceapi "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -52,17 +51,9 @@ func (k classKeeper) Reconcile(ctx context.Context, request reconcile.Request) (
 	class := &resourceapi.DeviceClass{ObjectMeta: metav1.ObjectMeta{Name: request.Name}}
 	_, err = controllerutil.CreateOrUpdate(ctx, k.client, class, func() error {
 		metav1.SetMetaDataLabel(&class.ObjectMeta, api.ManagedLabel, "true")
-		class.Spec = classSpec(request.Name)
+		class.Spec = inventory.ClassSpec(request.Name)
 		return nil
 	})
 	// A class that the cache has yet to show brings us here again.
 	return reconcile.Result{}, client.IgnoreAlreadyExists(err)
-}
-
-func classSpec(name string) resourceapi.DeviceClassSpec {
-	expression := fmt.Sprintf("device.driver == %q", api.DriverName)
-	if profile, ok := api.ClassProfile(name); ok {
-		expression += fmt.Sprintf(" && device.attributes[%q].profile == %q", inventory.NVIDIADomain, profile)
-	}
-	return resourceapi.DeviceClassSpec{Selectors: []resourceapi.DeviceSelector{{CEL: &resourceapi.CELDeviceSelector{Expression: expression}}}}
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/pkg/gpumodel"
+	"github.com/migslice/migslice/pkg/inventory"
 	"github.com/migslice/migslice/test/check"
 	"github.com/migslice/migslice/test/pods"
 )
@@ -27,7 +28,7 @@ type ourClasses struct{}
 func (ourClasses) List() ([]*resourceapi.DeviceClass, error) { return nil, nil }
 
 func (ourClasses) Get(name string) (*resourceapi.DeviceClass, error) {
-	return &resourceapi.DeviceClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: classSpec(name)}, nil
+	return &resourceapi.DeviceClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: inventory.ClassSpec(name)}, nil
 }
 
 // randomDevices writes the YAML of a claim for at most four slices.

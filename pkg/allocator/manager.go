@@ -1,6 +1,7 @@
 package allocator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,6 +33,8 @@ const (
 type Config struct {
 	// Namespace holds the leader's Lease and the plugins' pods.
 	Namespace string
+	// MetricsAddress serves /metrics, unless it is empty.
+	MetricsAddress string
 	// ProbeAddress serves /healthz, unless it is empty.
 	ProbeAddress string
 }
@@ -60,7 +63,7 @@ func Run(ctx context.Context, restConfig *rest.Config, config Config) error {
 		RetryPeriod:                         new(retryPeriod),
 		LeaderElectionReleaseOnCancel:       true,
 		HealthProbeBindAddress:              config.ProbeAddress,
-		Metrics:                             metricsserver.Options{BindAddress: "0"},
+		Metrics:                             metricsserver.Options{BindAddress: cmp.Or(config.MetricsAddress, "0")},
 	})
 	if err != nil {
 		return fmt.Errorf("create the manager: %w", err)

@@ -138,7 +138,9 @@ func (v *visit) occupy(wanted record, build func(geometry.Slice) (mig.Instance, 
 		v.Records = before
 		return mig.Instance{}, err
 	}
+	start := time.Now()
 	instance, err := build(wanted.Slice)
+	nvmlDuration.observe("create", start, err)
 	if err == nil {
 		v.Failing = slices.DeleteFunc(v.Failing, func(place failingPlace) bool { return place.Slice == wanted.Slice })
 		return instance, nil

@@ -42,7 +42,9 @@ func (v *visit) destroyAll(matches func(record) bool) error {
 
 func (v *visit) destroy(r record) error {
 	if !r.Lost {
-		if err := v.hardware.Destroy(r.Slice); err != nil {
+		start := time.Now()
+		err := v.hardware.Destroy(r.Slice)
+		if nvmlDuration.observe("destroy", start, err); err != nil {
 			v.Records[slices.Index(v.Records, r)].Stuck = true
 			return fmt.Errorf("destroy %s: %w", api.DeviceName(r.Slice), err)
 		}

@@ -25,6 +25,7 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/migslice/migslice/pkg/api"
 )
@@ -39,6 +40,8 @@ type Config struct {
 	PodUID string
 	// ProbeAddress serves /healthz and /readyz, unless it is empty.
 	ProbeAddress string
+	// MetricsAddress serves /metrics, unless it is empty.
+	MetricsAddress string
 	// KubeletDir is the kubelet's root directory.
 	KubeletDir string
 	// CDIDir is where the container runtime looks for CDI specs.
@@ -105,6 +108,13 @@ func Run(ctx context.Context, client kubernetes.Interface, config Config) error 
 	defer helper.Stop()
 	if config.ProbeAddress != "" {
 		go func() { fail(probeServer(config.ProbeAddress, helper).Start(running)) }()
+	}
+	if config.MetricsAddress != "" {
+		server, err := metricsserver.NewServer(metricsserver.Options{BindAddress: config.MetricsAddress}, nil, nil)
+		if err != nil {
+			return fmt.Errorf("serve the metrics: %w", err)
+		}
+		go func() { fail(server.Start(running)) }()
 	}
 	if err := p.watchNode(running); err != nil {
 		return fmt.Errorf("watch the node: %w", err)

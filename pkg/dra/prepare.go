@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -24,7 +25,10 @@ type preparedDevice struct {
 
 func (p *plugin) PrepareResourceClaims(ctx context.Context, claims []*resourceapi.ResourceClaim) (map[types.UID]kubeletplugin.PrepareResult, error) {
 	prepared, errs := concurrently(claims, func(claim *resourceapi.ResourceClaim) ([]kubeletplugin.Device, error) {
-		return p.prepare(ctx, claim)
+		start := time.Now()
+		devices, err := p.prepare(ctx, claim)
+		prepareDuration.observe("prepare", start, err)
+		return devices, err
 	})
 	results := map[types.UID]kubeletplugin.PrepareResult{}
 	for i, claim := range claims {

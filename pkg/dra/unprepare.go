@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -17,7 +18,10 @@ const orphanScans = 30
 
 func (p *plugin) UnprepareResourceClaims(ctx context.Context, claims []kubeletplugin.NamespacedObject) (map[types.UID]error, error) {
 	_, errs := concurrently(claims, func(claim kubeletplugin.NamespacedObject) (struct{}, error) {
-		return struct{}{}, p.unprepare(ctx, claimRef{UID: claim.UID, Namespace: claim.Namespace, Name: claim.Name})
+		start := time.Now()
+		err := p.unprepare(ctx, claimRef{UID: claim.UID, Namespace: claim.Namespace, Name: claim.Name})
+		prepareDuration.observe("unprepare", start, err)
+		return struct{}{}, err
 	})
 	results := map[types.UID]error{}
 	for i, claim := range claims {

@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -31,6 +32,8 @@ type Config struct {
 	Port int
 	// ProbeAddress serves /healthz and /readyz, unless it is empty.
 	ProbeAddress string
+	// MetricsAddress serves /metrics, unless it is empty.
+	MetricsAddress string
 	// Namespace has the Secret with the certificate.
 	Namespace string
 	// IssueCertificate is false where someone else fills that Secret.
@@ -61,7 +64,7 @@ func Run(ctx context.Context, restConfig *rest.Config, config Config) error {
 	}
 	mgr, err := manager.New(restConfig, manager.Options{
 		HealthProbeBindAddress: config.ProbeAddress,
-		Metrics:                metricsserver.Options{BindAddress: "0"},
+		Metrics:                metricsserver.Options{BindAddress: cmp.Or(config.MetricsAddress, "0")},
 		WebhookServer: webhook.NewServer(webhook.Options{
 			Host:    config.Host,
 			Port:    config.Port,

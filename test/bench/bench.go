@@ -1,64 +1,115 @@
-// Package bench measures MIG pods beside pods without a GPU, in the same run.
+// Package bench measures migslice beside two references in the same run: pods without
+// a GPU, and stock DRA, which is kube-scheduler allocating the same partitionable
+// devices for a driver that does no work.
 package bench
 
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
-
-	"github.com/migslice/migslice/test/pods"
+	"github.com/migslice/migslice/test/devcluster"
 )
 
 const (
-	profile  = "1g.5gb"
-	creators = 16
-	// timeout ends a measurement whose pods will never run.
-	timeout = 15 * time.Minute
+	profile   = "1g.5gb"
+	eightGPUs = "A100-40GB:8"
+	// timeout ends a cluster whose pods will never run.
+	timeout = 20 * time.Minute
 )
 
-// driver creates pods and times them.
-type driver struct {
-	client   kubernetes.Interface
-	timeline *pods.Timeline
+// Suite is the benchmarks and their sizes.
+type Suite struct {
+	Checkout string
+	Out      io.Writer
+	// Nodes and Pods size the throughput under default rate limits. Other cases are multiples.
+	Nodes, Pods int
+	// Rounds is how many batches each rate is the median of.
+	Rounds int
+	// Samples is how many single pods each latency is the median of.
+	Samples int
 }
 
-func newDriver(ctx context.Context, client kubernetes.Interface) (driver, error) {
-	timeline, err := pods.Watch(ctx, client)
-	return driver{client, timeline}, err
+// Run runs the cases whose names match.
+func (s Suite) Run(ctx context.Context, names *regexp.Regexp) error {
+	if min(s.Nodes, s.Pods, s.Rounds, s.Samples) < 1 {
+		return errors.New("--nodes, --pods, --rounds and --samples must be at least 1")
+	}
+	var skipped []string
+	cases := []struct {
+		name string
+		run  func(context.Context) error
+	}{
+		{"burst", s.burst}, {"lifted", s.lifted}, {"kueue", s.kueue}, {"churn", s.churn},
+		{"handover", s.handover}, {"slow-gpus", s.slowGPUs}, {"scale", s.scale},
+	}
+	for _, c := range cases {
+		if !names.MatchString(c.name) {
+			skipped = append(skipped, c.name)
+		} else if err := c.run(ctx); err != nil {
+			return fmt.Errorf("%s: %w", c.name, err)
+		}
+	}
+	if len(skipped) == len(cases) {
+		return fmt.Errorf("%q matches none of the cases %v", names, skipped)
+	}
+	return nil
 }
 
-// launch creates pods, several at a time, and returns when the last of them
-// reached the milestone.
-func (d driver) launch(ctx context.Context, milestone pods.Milestone, all ...*corev1.Pod) (time.Time, error) {
-	var group errgroup.Group
-	group.SetLimit(creators)
-	for _, pod := range all {
-		group.Go(func() error {
-			_, err := d.client.CoreV1().Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{})
+// on runs measure on a cluster of its own, whose nodes have eight GPUs each unless the
+// options name some.
+func (s Suite) on(ctx context.Context, nodes int, options devcluster.Options, measure func(context.Context, driver) error) (err error) {
+	if options.Checkout = s.Checkout; options.Nodes == nil {
+		if options.Nodes, err = devcluster.EqualNodes(nodes, eightGPUs); err != nil {
 			return err
-		})
+		}
 	}
-	if err := group.Wait(); err != nil {
-		return time.Time{}, err
-	}
-	return d.timeline.Await(ctx, milestone, names(all)...)
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errors.New("the measurement took too long"))
+	defer cancel()
+	err = devcluster.With(ctx, options, func(ctx context.Context, cluster *devcluster.Cluster) error {
+		d, err := newDriver(ctx, cluster.Clientset)
+		if err != nil {
+			return err
+		}
+		d.cluster = cluster
+		return measure(ctx, d)
+	})
+	return errors.Join(err, context.Cause(ctx))
 }
 
-func names(all []*corev1.Pod) []string {
-	var names []string
-	for _, pod := range all {
-		names = append(names, pod.Name)
-	}
-	return names
+func (s Suite) heading(format string, args ...any) {
+	fmt.Fprintf(s.Out, "\n"+format+"\n", args...)
 }
 
-// percentile returns the sample below which that share of the samples lies.
-func percentile[T cmp.Ordered](samples []T, percent int) T {
-	return slices.Sorted(slices.Values(samples))[min(len(samples)*percent/100, len(samples)-1)]
+func (s Suite) figure(name string, value float64) {
+	fmt.Fprintf(s.Out, "  %-58s %9.1f\n", name, value)
+}
+
+// target is the range in which a figure is meant to lie.
+type target struct {
+	least, most float64
+}
+
+func (s Suite) judge(name string, value float64, want target) {
+	bound, missed := fmt.Sprint("at least ", want.least), value < want.least
+	if want.most > 0 {
+		bound, missed = fmt.Sprint("at most ", want.most), value > want.most
+	}
+	if missed {
+		bound += ": MISSED"
+	}
+	fmt.Fprintf(s.Out, "  %-58s %9.2f  (%s)\n", name, value, bound)
+}
+
+func median[T cmp.Ordered](samples []T) T {
+	return slices.Sorted(slices.Values(samples))[len(samples)/2]
+}
+
+func milliseconds(duration time.Duration) float64 {
+	return 1000 * duration.Seconds()
 }

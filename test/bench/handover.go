@@ -3,23 +3,20 @@ package bench
 import (
 	"context"
 	"fmt"
-	"io"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/migslice/migslice/test/devcluster"
 	"github.com/migslice/migslice/test/pods"
 )
 
 const (
-	handoverAim = 25 * time.Millisecond
-	// HandoverGPUs is the only node's GPU in the cluster that [Handover] needs.
-	HandoverGPUs = "A100-40GB"
-	slots        = 7
 	// pace keeps single pods below the rate limits, which are not under test.
 	pace = 250 * time.Millisecond
+	// handoverAim is in milliseconds.
+	handoverAim = 25
+	slotsPerGPU = 7
 )
 
 // ending is a way in which a pod gives up its slot.
@@ -29,102 +26,121 @@ type ending struct {
 	deleted bool
 }
 
-var endings = []ending{
-	{name: "succeeds", script: "sleep 0.25"},
-	{name: "fails", script: "sleep 0.25; exit 1"},
-	{name: "is deleted", script: "sleep 3600", deleted: true},
+func (s Suite) handover(ctx context.Context) error {
+	s.heading("Milliseconds to binding: medians of %d single pods", s.Samples)
+	return s.on(ctx, 1, devcluster.Options{Nodes: []string{"A100-40GB"}}, func(ctx context.Context, d driver) error {
+		floor, ours, err := d.startTimes(ctx, pods.Bound, s.Samples)
+		if err != nil {
+			return err
+		}
+		s.figure("no GPU, from creation", milliseconds(floor))
+		s.figure("migslice, from creation", milliseconds(ours))
+		if _, err := d.launch(ctx, pods.Running, pods.New("filler", pods.Slices(profile, slotsPerGPU-1))); err != nil {
+			return err
+		}
+		for i, how := range []ending{{"succeeds", "sleep 0.25", false}, {"fails", "sleep 0.25; exit 1", false}, {"is deleted", "sleep 3600", true}} {
+			took, err := d.handovers(ctx, fmt.Sprint("chain-", i), how, pods.Bound, s.Samples)
+			if err != nil {
+				return err
+			}
+			s.judge("a waiter, from when its holder "+how.name, milliseconds(took), target{most: handoverAim})
+		}
+		return nil
+	})
 }
 
-// Handover passes the last slot of a full GPU from pod to pod, and prints the
-// time from a holder's end to the next pod's binding.
-func Handover(ctx context.Context, client kubernetes.Interface, out io.Writer, samples int) error {
+// OnKubelet times single pods on an idle cluster with a real kubelet and two A100-40GB.
+func (s Suite) OnKubelet(ctx context.Context, client kubernetes.Interface) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
+	s.heading("Milliseconds to Running on a real kubelet: medians of %d single pods", s.Samples)
 	d, err := newDriver(ctx, client)
 	if err != nil {
 		return err
 	}
-	if _, err := d.launch(ctx, pods.Running, pods.New("filler", pods.Slices(profile, slots-1))); err != nil {
-		return err
-	}
-	floor, err := d.plainBindings(ctx, samples)
+	floor, ours, err := d.startTimes(ctx, pods.Running, s.Samples)
 	if err != nil {
 		return err
 	}
-	row := func(name string, times []time.Duration) {
-		median := percentile(times, 50)
-		fmt.Fprintf(out, "%-40s %7.1f %7.1f %7.1f\n", name, 1000*median.Seconds(), 1000*percentile(times, 90).Seconds(),
-			float64(median)/float64(percentile(floor, 50)))
+	if _, err := d.launch(ctx, pods.Running, pods.New("filler", pods.Slices(profile, 2*slotsPerGPU-1))); err != nil {
+		return err
 	}
-	fmt.Fprintf(out, "Milliseconds to binding, %d samples each (aim for a handover: a median under %v)\n%-40s %7s %7s %7s\n",
-		samples, handoverAim, "", "median", "p90", "ratio")
-	row("pod without a GPU, from its creation", floor)
-	for i, how := range endings {
-		times, err := d.handovers(ctx, fmt.Sprint("chain-", i), how, samples)
-		if err != nil {
-			return err
-		}
-		row("waiter, from when its holder "+how.name, times)
+	handover, err := d.handovers(ctx, "chain", ending{script: "sleep 2"}, pods.Running, s.Samples)
+	if err != nil {
+		return err
 	}
+	s.figure("no GPU, from creation", milliseconds(floor))
+	s.figure("migslice, from creation", milliseconds(ours))
+	s.figure("a waiter, from when its holder succeeds", milliseconds(handover))
+	s.judge("migslice / no GPU", float64(ours)/float64(floor), target{most: 1.15})
+	s.judge("the waiter / no GPU", float64(handover)/float64(floor), target{most: 1.15})
 	return nil
 }
 
-func (d driver) plainBindings(ctx context.Context, samples int) ([]time.Duration, error) {
-	var times []time.Duration
-	for i := range samples {
-		time.Sleep(pace)
-		start := time.Now()
-		bound, err := d.launch(ctx, pods.Bound, pods.New(fmt.Sprint("plain-", i), pods.Script("sleep 0")))
-		if err != nil {
-			return nil, err
+// startTimes starts pods without and with a slice by turns, each after the last has ended.
+// A kubelet looks at its containers once a second, so the pauses sweep that period.
+func (d driver) startTimes(ctx context.Context, milestone pods.Milestone, samples int) (floor, ours time.Duration, _ error) {
+	var times [2][]time.Duration
+	for sample := range samples {
+		for i, w := range []workload{withoutGPU, withLimit} {
+			pod := pods.New(fmt.Sprint(w.id, "-", sample), w.options...)
+			pause := pace
+			if milestone == pods.Running {
+				pause += time.Duration(sample) * time.Second / time.Duration(samples)
+			}
+			time.Sleep(pause)
+			took, err := d.launch(ctx, milestone, pod)
+			if err == nil {
+				_, err = d.remove(ctx, pod)
+			}
+			if err != nil {
+				return 0, 0, err
+			}
+			times[i] = append(times[i], took)
 		}
-		times = append(times, bound.Sub(start))
 	}
-	return times, nil
+	return median(times[0]), median(times[1]), nil
 }
 
-// handovers queues all the waiters behind a first holder, so that each is waiting
-// well before its turn.
-func (d driver) handovers(ctx context.Context, prefix string, how ending, samples int) ([]time.Duration, error) {
+// handovers passes the last slot from pod to pod, and returns the median time from a
+// holder's end to the next pod's milestone. All of them wait well before their turn.
+func (d driver) handovers(ctx context.Context, prefix string, how ending, milestone pods.Milestone, samples int) (time.Duration, error) {
 	first := pods.New(prefix+"-first", pods.Slices(profile, 1))
 	if _, err := d.launch(ctx, pods.Running, first); err != nil {
-		return nil, err
+		return 0, err
 	}
-	var chain []*corev1.Pod
-	for i := range samples + 1 {
-		chain = append(chain, pods.New(fmt.Sprint(prefix, "-", i), pods.Slices(profile, 1), pods.Script(how.script)))
-		if _, err := d.launch(ctx, pods.Waiting, chain[i]); err != nil {
-			return nil, err
+	chain := batch(prefix, samples+1, pods.Slices(profile, 1), pods.Script(how.script))
+	for _, pod := range chain {
+		if err := d.create(ctx, pod); err != nil {
+			return 0, err
 		}
 	}
-	if err := d.deleteOnceRunning(ctx, first); err != nil {
-		return nil, err
+	if _, err := d.timeline.Await(ctx, pods.Waiting, names(chain)...); err != nil {
+		return 0, err
+	}
+	if _, err := d.remove(ctx, first); err != nil {
+		return 0, err
 	}
 
 	var times []time.Duration
 	for i, holder := range chain {
 		if how.deleted {
-			if err := d.deleteOnceRunning(ctx, holder); err != nil {
-				return nil, err
+			time.Sleep(pace)
+			if _, err := d.remove(ctx, holder); err != nil {
+				return 0, err
 			}
 		}
 		ended, err := d.timeline.Await(ctx, pods.Ended, holder.Name)
-		if err != nil || i == samples {
-			return times, err
-		}
-		bound, err := d.timeline.Await(ctx, pods.Bound, chain[i+1].Name)
 		if err != nil {
-			return nil, err
+			return 0, err
 		}
-		times = append(times, bound.Sub(ended))
+		if i < samples {
+			reached, err := d.timeline.Await(ctx, milestone, chain[i+1].Name)
+			if err != nil {
+				return 0, err
+			}
+			times = append(times, reached.Sub(ended))
+		}
 	}
-	return times, nil
-}
-
-func (d driver) deleteOnceRunning(ctx context.Context, pod *corev1.Pod) error {
-	if _, err := d.timeline.Await(ctx, pods.Running, pod.Name); err != nil {
-		return err
-	}
-	time.Sleep(pace)
-	return d.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{})
+	return median(times), nil
 }

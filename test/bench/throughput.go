@@ -2,62 +2,124 @@ package bench
 
 import (
 	"context"
-	"fmt"
-	"io"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/kubernetes"
-
+	"github.com/migslice/migslice/test/devcluster"
 	"github.com/migslice/migslice/test/pods"
 )
 
-const (
-	throughputTarget = 0.8
-	// refill lets the scheduler's rate limiter regain its burst between batches.
-	refill = 3 * time.Second
-)
+// settle lets the rate limiters regain their bursts, and the last batch's work end.
+const settle = 3 * time.Second
 
-// Throughput creates batches of pods, by turns without a GPU and with one slice
-// each, and prints how many are bound per second. The pods stay, so the cluster
-// needs room for all rounds.
-func Throughput(ctx context.Context, client kubernetes.Interface, out io.Writer, batchSize, rounds int) error {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	d, err := newDriver(ctx, client)
-	if err != nil {
-		return err
-	}
-	fmt.Fprintf(out, "Pods bound per second, %d at once\n%7s %8s %8s %7s\n", batchSize, "round", "no GPU", "MIG", "ratio")
-	var ratios []float64
-	for round := 1; round <= rounds; round++ {
-		floor, err := d.bindRate(ctx, fmt.Sprint("plain-", round), batchSize)
-		if err != nil {
+// rate is one figure of a throughput case.
+type rate struct {
+	name string
+	workload
+	perSecond float64
+}
+
+// bindRates measures workloads by turns on one cluster. Their pods stay.
+func (s Suite) bindRates(ctx context.Context, options devcluster.Options, size int, rates ...*rate) error {
+	return s.on(ctx, s.Nodes, options, func(ctx context.Context, d driver) error {
+		if options.Kueue {
+			if err := d.apply(ctx, queue("")); err != nil {
+				return err
+			}
+		}
+		samples := make([][]float64, len(rates))
+		for round := range s.Rounds {
+			for i, r := range rates {
+				all, err := r.batch(ctx, d, round, size)
+				if err != nil {
+					return err
+				}
+				time.Sleep(settle)
+				took, err := d.launch(ctx, pods.Bound, all...)
+				if err != nil {
+					return err
+				}
+				if _, err := d.timeline.Await(ctx, pods.Running, names(all)...); err != nil {
+					return err
+				}
+				samples[i] = append(samples[i], float64(size)/took.Seconds())
+			}
+		}
+		for i, r := range rates {
+			r.perSecond = median(samples[i])
+			s.figure(r.name, r.perSecond)
+		}
+		return nil
+	})
+}
+
+// stockRates gives each workload a cluster of its own, as stock DRA slows down with
+// each device that is allocated.
+func (s Suite) stockRates(ctx context.Context, options devcluster.Options, size int, rates ...*rate) error {
+	options.Stock, s.Rounds = true, 1
+	for _, r := range rates {
+		if err := s.bindRates(ctx, options, size, r); err != nil {
 			return err
 		}
-		mig, err := d.bindRate(ctx, fmt.Sprint("mig-", round), batchSize, pods.Slices(profile, 1))
-		if err != nil {
-			return err
-		}
-		ratios = append(ratios, mig/floor)
-		fmt.Fprintf(out, "%7d %8.1f %8.1f %7.2f\n", round, floor, mig, mig/floor)
 	}
-	fmt.Fprintf(out, "Median ratio: %.2f (target: at least %.1f)\n", percentile(ratios, 50), throughputTarget)
 	return nil
 }
 
-// bindRate times a batch from its first creation to its last binding.
-func (d driver) bindRate(ctx context.Context, prefix string, size int, options ...pods.Option) (float64, error) {
-	var batch []*corev1.Pod
-	for i := range size {
-		batch = append(batch, pods.New(fmt.Sprint(prefix, "-", i), options...))
+// limitRates returns the rates of pods without a GPU, of ours with a MIG limit, and of the
+// faster way for stock DRA to serve them.
+func (s Suite) limitRates(ctx context.Context, options devcluster.Options, size int, more ...*rate) (floor, ours, stock float64, err error) {
+	plain, limit := &rate{name: "no GPU", workload: withoutGPU}, &rate{name: "migslice", workload: withLimit}
+	template, extended := &rate{name: "stock, template", workload: withTemplate}, &rate{name: "stock, extended resource", workload: withLimit}
+	if err = s.bindRates(ctx, options, size, append([]*rate{plain, limit}, more...)...); err == nil {
+		err = s.stockRates(ctx, options, size, template, extended)
 	}
-	time.Sleep(refill)
-	start := time.Now()
-	end, err := d.launch(ctx, pods.Bound, batch...)
+	return plain.perSecond, limit.perSecond, max(template.perSecond, extended.perSecond), err
+}
+
+func (s Suite) burst(ctx context.Context) error {
+	s.heading("Pods bound per second: %d pods, %d nodes, default rate limits", s.Pods, s.Nodes)
+	claims, stockClaims := &rate{name: "migslice, users' claims", workload: withClaim}, &rate{name: "stock, users' claims", workload: withClaim}
+	floor, ours, stock, err := s.limitRates(ctx, devcluster.Options{}, s.Pods, claims)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	_, err = d.timeline.Await(ctx, pods.Running, names(batch)...)
-	return float64(size) / end.Sub(start).Seconds(), err
+	if err := s.stockRates(ctx, devcluster.Options{}, s.Pods, stockClaims); err != nil {
+		return err
+	}
+	s.judge("migslice / no GPU", ours/floor, target{least: 0.9})
+	s.judge("migslice / the faster stock", ours/stock, target{least: 5})
+	s.judge("users' claims: migslice / stock", claims.perSecond/stockClaims.perSecond, target{least: 1})
+	return nil
+}
+
+func (s Suite) lifted(ctx context.Context) error {
+	size := 4 * s.Pods
+	s.heading("Pods bound per second: %d pods, %d nodes, rate limits lifted", size, s.Nodes)
+	// A second round would not fit.
+	s.Rounds = 1
+	_, ours, stock, err := s.limitRates(ctx, devcluster.Options{LiftRateLimits: true}, size)
+	if err != nil {
+		return err
+	}
+	idle := &rate{name: "migslice, with a driver that does no work", workload: withLimit}
+	if err := s.bindRates(ctx, devcluster.Options{LiftRateLimits: true, NoPlugins: true}, size, idle); err != nil {
+		return err
+	}
+	s.judge("migslice / the faster stock", ours/stock, target{least: 3})
+	s.judge("the same, with a driver that does no work", idle.perSecond/stock, target{least: 3})
+	return nil
+}
+
+func (s Suite) kueue(ctx context.Context) error {
+	s.heading("Pods bound per second: %d plain pods under Kueue, %d nodes, default rate limits", s.Pods, s.Nodes)
+	queued, options := pods.Label(queueLabel, "bench"), devcluster.Options{Kueue: true}
+	ours, stock := &rate{name: "migslice", workload: withLimit.with(queued)}, &rate{name: "stock, template", workload: withTemplate.with(queued)}
+	s.Rounds = 1
+	if err := s.bindRates(ctx, options, s.Pods, ours); err != nil {
+		return err
+	}
+	if err := s.stockRates(ctx, options, s.Pods, stock); err != nil {
+		return err
+	}
+	s.judge("migslice / stock", ours.perSecond/stock.perSecond, target{least: 1})
+	return nil
 }

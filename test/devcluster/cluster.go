@@ -58,6 +58,11 @@ type Options struct {
 
 	// LiftRateLimits lets the scheduler and the controllers make 5,000 requests a second.
 	LiftRateLimits bool
+	// NoPlugins has the nodes publish their GPUs and cut nothing, so that a cluster can
+	// have more nodes than processes.
+	NoPlugins bool
+	// Stock runs nothing of migslice, so that kube-scheduler allocates the devices.
+	Stock bool
 	// PluginArgs are added to each plugin's.
 	PluginArgs []string
 	Kubelets   kubelet.Behaviour
@@ -84,6 +89,8 @@ type Cluster struct {
 	Client    client.Client
 	// Machines are the emulated GPUs of each node.
 	Machines map[string]*emulator.Machine
+	// MetricsAddresses are those of our programs, by the names of their logs.
+	MetricsAddresses map[string]string
 
 	options Options
 	// models has the GPUs of each node.
@@ -115,18 +122,20 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 		return nil, err
 	}
 	steps := []struct {
-		what string
-		run  func(context.Context) error
+		wanted bool
+		what   string
+		run    func(context.Context) error
 	}{
-		{"Starting etcd, kube-apiserver, kube-controller-manager and kube-scheduler", c.startControlPlane},
-		{"Starting migslice's webhook and allocator under the chart's RBAC", c.startMigslice},
-		{fmt.Sprintf("Starting %d node(s) with emulated %s", len(options.Nodes), strings.Join(slices.Compact(slices.Clone(options.Nodes)), "; ")), c.startNodes},
-		{"Starting Kueue", c.startKueue},
-	}
-	if !options.Kueue {
-		steps = steps[:len(steps)-1]
+		{true, "Starting etcd, kube-apiserver, kube-controller-manager and kube-scheduler", c.startControlPlane},
+		{!options.Stock, "Starting migslice's webhook and allocator under the chart's RBAC", c.startMigslice},
+		{options.Stock, "Creating the DeviceClasses", c.createClasses},
+		{true, fmt.Sprintf("Starting %d node(s) with emulated %s", len(options.Nodes), strings.Join(slices.Compact(slices.Clone(options.Nodes)), "; ")), c.startNodes},
+		{options.Kueue, "Starting Kueue", c.startKueue},
 	}
 	for _, step := range steps {
+		if !step.wanted {
+			continue
+		}
 		if options.Progress != nil {
 			options.Progress(step.what)
 		}
@@ -161,16 +170,18 @@ func newCluster(ctx context.Context, options Options) (*Cluster, error) {
 	if options.Dir, err = filepath.Abs(options.Dir); err != nil {
 		return nil, err
 	}
+	options.NoPlugins = options.NoPlugins || options.Stock
 	if options.Programs == "" {
 		options.Programs = filepath.Join(options.Checkout, "bin")
 	}
 	c := &Cluster{
-		Machines: map[string]*emulator.Machine{},
-		options:  options,
-		models:   models,
-		kubelets: map[string]*kubelet.Kubelet{},
-		address:  fmt.Sprintf("127.%d.%d.%d", 1+rand.N(254), rand.N(256), 1+rand.N(254)),
-		dirLock:  flock.New(filepath.Join(options.Dir, ".devcluster.lock")),
+		Machines:         map[string]*emulator.Machine{},
+		MetricsAddresses: map[string]string{},
+		options:          options,
+		models:           models,
+		kubelets:         map[string]*kubelet.Kubelet{},
+		address:          fmt.Sprintf("127.%d.%d.%d", 1+rand.N(254), rand.N(256), 1+rand.N(254)),
+		dirLock:          flock.New(filepath.Join(options.Dir, ".devcluster.lock")),
 	}
 	if err := c.claimDirectories(); err != nil {
 		return nil, errors.Join(err, c.dirLock.Close())

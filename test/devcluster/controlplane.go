@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 
 	"github.com/google/renameio/v2"
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -28,6 +29,8 @@ const (
 	webhookPort   = "26444"
 	kueuePort     = "26445"
 	proxyPort     = "26446"
+	// Each of our programs serves metrics on a port from this one on.
+	firstMetricsPort = 27000
 )
 
 const tokenLifetimeSeconds = 365 * 24 * 3600
@@ -131,7 +134,9 @@ func (c *Cluster) runProgram(ctx context.Context, name, program string, boundTo 
 	if err := c.issueToken(ctx, name, program, boundTo); err != nil {
 		return err
 	}
-	return c.run(name, filepath.Join(c.options.Programs, program), append(args, "--kubeconfig", c.statePath(name+".kubeconfig"), "-v", "2")...)
+	c.MetricsAddresses[name] = net.JoinHostPort(c.address, strconv.Itoa(firstMetricsPort+len(c.MetricsAddresses)))
+	return c.run(name, filepath.Join(c.options.Programs, program),
+		append(args, "--kubeconfig", c.statePath(name+".kubeconfig"), "--metrics-address", c.MetricsAddresses[name], "-v", "2")...)
 }
 
 func (c *Cluster) issueToken(ctx context.Context, name, program string, boundTo *authenticationv1.BoundObjectReference) error {

@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/migslice/migslice/pkg/api"
-	"github.com/migslice/migslice/pkg/geometry"
 	"github.com/migslice/migslice/pkg/kueue"
 )
 
@@ -37,14 +36,7 @@ featureGates: {VisibilityOnDemand: false}
 
 // startKueue has Kueue charge for the profiles of the cluster's GPUs.
 func (c *Cluster) startKueue(context.Context) error {
-	var profiles []geometry.Profile
-	for _, model := range slices.Concat(c.models...) {
-		for _, profile := range model.Profiles {
-			if !slices.Contains(profiles, profile.Name) {
-				profiles = append(profiles, profile.Name)
-			}
-		}
-	}
+	profiles := c.profiles()
 	if len(profiles) > kueue.MaxMappings {
 		if c.options.Progress != nil {
 			c.options.Progress(fmt.Sprintf("Kueue maps at most %d classes, so it will not admit plain pods of %v", kueue.MaxMappings, profiles[kueue.MaxMappings:]))

@@ -28,6 +28,9 @@ func (c *Cluster) startNodes(ctx context.Context) error {
 		kubelets = append(kubelets, k)
 	}
 	for _, k := range kubelets {
+		if c.options.NoPlugins {
+			break
+		}
 		if err := c.await(ctx, "a plugin to register", k.RegisterPlugin); err != nil {
 			return err
 		}
@@ -51,6 +54,9 @@ func (c *Cluster) startNode(ctx context.Context, index int) (*kubelet.Kubelet, e
 		return nil, err
 	}
 	c.kubelets[name] = k
+	if c.options.NoPlugins {
+		return k, c.publishGPUs(ctx, name)
+	}
 	return k, c.runProgram(ctx, name, "kubelet-plugin", nodeReference(name), append([]string{
 		"--node-name", name, "--kubelet-dir", root, "--cdi-dir", cdiDir,
 		"--emulated-gpus", c.options.Nodes[index], "--emulated-models", c.options.Models, "--emulator-dir", gpuDir,
@@ -108,6 +114,9 @@ func (c *Cluster) nodesReady(ctx context.Context) error {
 			return fmt.Errorf("%s has the taint %s", node.Name, node.Spec.Taints[0].Key)
 		}
 	}
+	if err := c.Client.Get(ctx, client.ObjectKey{Name: api.AnyProfileClass}, &resourceapi.DeviceClass{}); err != nil || c.options.NoPlugins {
+		return err
+	}
 	var published resourceapi.ResourceSliceList
 	if err := c.Client.List(ctx, &published); err != nil {
 		return err
@@ -121,5 +130,5 @@ func (c *Cluster) nodesReady(ctx context.Context) error {
 			return fmt.Errorf("%s has not published all its GPUs", name)
 		}
 	}
-	return c.Client.Get(ctx, client.ObjectKey{Name: api.AnyProfileClass}, &resourceapi.DeviceClass{})
+	return nil
 }

@@ -1,6 +1,7 @@
 package pods
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -26,7 +27,8 @@ const (
 	Ended   Milestone = "ended"
 )
 
-// Timeline records when one watch first showed each pod at each milestone.
+// Timeline records when one watch first showed each pod at each milestone. A pod goes
+// by its host name, which for those of an indexed Job is known beforehand.
 type Timeline struct {
 	mutex   sync.Mutex
 	moments map[timelineKey]*moment
@@ -72,7 +74,7 @@ func (t *Timeline) observe(object any, deleted bool) {
 		Running: pod.Status.Phase == corev1.PodRunning,
 		Ended:   deleted || api.Ended(pod),
 	} {
-		if m := t.moment(pod.Name, milestone); reached && m.at.IsZero() {
+		if m := t.moment(cmp.Or(pod.Spec.Hostname, pod.Name), milestone); reached && m.at.IsZero() {
 			m.at = now
 			close(m.reached)
 		}

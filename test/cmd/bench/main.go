@@ -1,40 +1,38 @@
-// bench measures migslice on development clusters.
+// bench measures migslice on development clusters, or on a real kubelet.
 package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"os"
+	"regexp"
+
+	"k8s.io/client-go/kubernetes"
+	"sigs.k8s.io/controller-runtime/pkg/client/config"
 
 	"github.com/migslice/migslice/test/bench"
 	"github.com/migslice/migslice/test/devcluster"
 )
 
 func main() {
-	nodes := flag.Int("nodes", 100, "nodes, of 8 GPUs each, for the throughput")
-	batch := flag.Int("pods", 500, "pods in each batch")
-	rounds := flag.Int("rounds", 3, "batches of each kind")
-	samples := flag.Int("samples", 40, "handovers of each kind")
+	suite := bench.Suite{Out: os.Stdout}
+	flag.IntVar(&suite.Nodes, "nodes", 100, "nodes, of 8 GPUs each, for the throughput")
+	flag.IntVar(&suite.Pods, "pods", 500, "pods in each batch")
+	flag.IntVar(&suite.Rounds, "rounds", 3, "batches of each kind under default rate limits")
+	flag.IntVar(&suite.Samples, "samples", 40, "single pods of each kind")
+	cases := regexp.MustCompile("")
+	flag.TextVar(cases, "run", cases, "run only the cases that match this regular expression")
+	installed := flag.Bool("installed", false, "time single pods on the cluster of $KUBECONFIG, as test/install.sh leaves it")
 	flag.Parse()
 
 	devcluster.Main(func(ctx context.Context, checkout string) error {
-		if min(*batch, *rounds, *samples) < 1 {
-			return errors.New("--pods, --rounds and --samples must be at least 1")
+		if suite.Checkout = checkout; !*installed {
+			return suite.Run(ctx, cases)
 		}
-		large, err := devcluster.EqualNodes(*nodes, "A100-40GB:8")
+		restConfig, err := config.GetConfig()
 		if err != nil {
 			return err
 		}
-		options := devcluster.Options{Checkout: checkout, Progress: devcluster.Announce, Nodes: large}
-		if err := devcluster.With(ctx, options, func(ctx context.Context, cluster *devcluster.Cluster) error {
-			return bench.Throughput(ctx, cluster.Clientset, os.Stdout, *batch, *rounds)
-		}); err != nil {
-			return err
-		}
-		options.Nodes = []string{bench.HandoverGPUs}
-		return devcluster.With(ctx, options, func(ctx context.Context, cluster *devcluster.Cluster) error {
-			return bench.Handover(ctx, cluster.Clientset, os.Stdout, *samples)
-		})
+		return suite.OnKubelet(ctx, kubernetes.NewForConfigOrDie(restConfig))
 	})
 }

@@ -6,11 +6,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -36,6 +38,8 @@ type Behaviour struct {
 	// PrepareRetryDelay is by default as long as the real kubelet's, so that a Prepare
 	// which fails where it should have waited is not overlooked.
 	PrepareRetryDelay time.Duration
+	// Serialize makes one call to a node's plugin at a time, as a lock per node would.
+	Serialize bool
 	// OnRun is told when a pod's containers start, with the environment that CDI gives
 	// them. What it returns is called when they stop.
 	OnRun func(pod *corev1.Pod, env []string) (stopped func())
@@ -53,6 +57,10 @@ type Kubelet struct {
 // Register creates the Node, and the directory in which a plugin announces itself.
 func Register(ctx context.Context, client kubernetes.Interface, config Config) (*Kubelet, error) {
 	k := &Kubelet{Config: config, client: client}
+	k.plugin.calls = semaphore.NewWeighted(math.MaxInt64)
+	if config.Serialize {
+		k.plugin.calls = semaphore.NewWeighted(1)
+	}
 	k.power.on()
 	if err := os.MkdirAll(k.registryDir(), 0o750); err != nil {
 		return nil, err

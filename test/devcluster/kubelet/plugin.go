@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials/insecure"
@@ -27,6 +28,7 @@ const redialDelay = 100 * time.Millisecond
 type plugin struct {
 	driver     string
 	connection *grpc.ClientConn
+	calls      *semaphore.Weighted
 }
 
 func dial(socket string) (*grpc.ClientConn, error) {
@@ -62,11 +64,17 @@ func (k *Kubelet) RegisterPlugin(ctx context.Context) error {
 }
 
 func (p *plugin) close() {
-	_ = p.connection.Close()
+	if p.connection != nil {
+		_ = p.connection.Close()
+	}
 }
 
 // prepare returns the CDI devices of the claims.
 func (p *plugin) prepare(ctx context.Context, claims []*drapb.Claim) ([]string, error) {
+	if err := p.calls.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer p.calls.Release(1)
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	response, err := drapb.NewDRAPluginClient(p.connection).NodePrepareResources(ctx,
@@ -88,6 +96,10 @@ func (p *plugin) prepare(ctx context.Context, claims []*drapb.Claim) ([]string, 
 }
 
 func (p *plugin) unprepare(ctx context.Context, claims []*drapb.Claim) error {
+	if err := p.calls.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer p.calls.Release(1)
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	response, err := drapb.NewDRAPluginClient(p.connection).NodeUnprepareResources(ctx,
