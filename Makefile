@@ -31,8 +31,8 @@ test-unit: ## Run the tests that need no cluster
 	go test -race -timeout=5m $$(go list ./... | grep -v /test/e2e)
 
 .PHONY: test-e2e
-test-e2e: build-race $(KUBERAY)/done ## Run the end-to-end tests; RUN=regexp picks some
-	@ln -sf $(KUBERAY)/bin/ray-operator $(KUBERAY)/kuberay-manifests bin/
+test-e2e: build-race $(KUBERAY)/done $(PROMETHEUS)/done ## Run the end-to-end tests; RUN=regexp picks some
+	@ln -sf $(KUBERAY)/bin/ray-operator $(KUBERAY)/kuberay-manifests $(PROMETHEUS)/bin/prometheus bin/
 	go test -race -count=1 -timeout=20m -v -run '$(RUN)' -skip '^TestChaos' ./test/e2e
 
 .PHONY: test-chaos
@@ -47,9 +47,11 @@ soak: tools build ## The same with PODS=10000 pods and a random seed, without th
 build-race: tools build
 	go build -race -o bin/race/ ./cmd/...
 
+# Stock DRA needs partitionable devices, which 1.34 does not have by default.
 .PHONY: bench
-bench: tools build ## Measure throughput and handover beside pods without a GPU
-	@bin/bench
+bench: build ## Measure beside pods without a GPU and stock DRA, on 1.37; RUN=regexp picks cases
+	@$(MAKE) --no-print-directory tools K8S=1.37
+	@bin/bench --run '$(RUN)'
 
 .PHONY: lint
 lint: $(GOLANGCI_LINT)/done ## Run go vet and golangci-lint

@@ -16,6 +16,7 @@ HELM_BUILT := $(CACHE)/helm-$(call pinned,helm,helm.sh/helm/v4)
 KUEUE := $(CACHE)/kueue-$(call pinned,kueue,sigs.k8s.io/kueue)
 KUBERAY := $(CACHE)/kuberay-$(call pinned,kuberay,github.com/ray-project/kuberay/ray-operator)
 CONTAINERD := $(CACHE)/containerd-$(call pinned,containerd,github.com/containerd/containerd/v2)
+PROMETHEUS := $(CACHE)/prometheus-$(call pinned,prometheus,github.com/prometheus/prometheus)
 GOLANGCI_LINT := $(CACHE)/golangci-lint-$(call pinned,golangci-lint,github.com/golangci/golangci-lint/v2)
 
 ifeq ($(K8S),1.34)
@@ -66,6 +67,11 @@ $(KUBERAY)/done:
 	@go -C hack/tools/kuberay build -o $(@D)/bin/ -ldflags '-s -w' tool
 	@install -D -m 644 -t $(@D)/kuberay-manifests \
 		"$$(go -C hack/tools/kuberay list -m -f '{{.Dir}}' github.com/ray-project/kuberay/ray-operator)"/config/crd/bases/*.yaml
+	@touch $@
+
+$(PROMETHEUS)/done:
+	@echo "==> Building Prometheus into $(@D) (once; about 3 minutes on 2 cores)"
+	@go -C hack/tools/prometheus build -o $(@D)/bin/ -tags remove_all_sd -ldflags '-s -w' tool
 	@touch $@
 
 $(GOLANGCI_LINT)/done:

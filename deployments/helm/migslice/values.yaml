@@ -16,8 +16,9 @@ conversion: opt-out
 # GPUs to emulate on each node instead of using real ones, such as
 # ["A100-40GB:2", "A30-24GB:1"]. Containers then get an environment variable and no device.
 emulatedGPUs: []
-# GPU models of your own that emulatedGPUs may name, as docs/emulator.md describes them.
-emulatedModels: []
+# GPU models of your own that emulatedGPUs may name: the text of a file as docs/emulator.md
+# describes it, from --set-file emulatedModels=FILE.
+emulatedModels: ""
 
 # Turn MIG mode on for idle GPUs, on nodes where no device plugin offers whole ones.
 # migslice never turns it off.

@@ -72,7 +72,12 @@ spec:
 name: {{ index . 1 }}
 image: {{ printf "%s:%s" $.Values.image.repository (toString ($.Values.image.tag | default $.Chart.AppVersion)) | quote }}
 imagePullPolicy: {{ $.Values.image.pullPolicy }}
-command: [/bin/{{ index . 1 }}, "--probe-address=:8081", -v={{ $.Values.logVerbosity }}]
+command: [/bin/{{ index . 1 }}, "--probe-address=:8081", "--metrics-address=:8080", -v={{ $.Values.logVerbosity }}]
+ports:
+- {name: metrics, containerPort: 8080}
+{{- if eq (index . 1) "webhook" }}
+- {name: https, containerPort: 9443}
+{{- end }}
 resources: {{- toYaml (index . 2).resources | nindent 2 }}
 terminationMessagePolicy: FallbackToLogsOnError
 startupProbe: {httpGet: {port: 8081, path: {{ index . 3 }}}, periodSeconds: 1, failureThreshold: 600}

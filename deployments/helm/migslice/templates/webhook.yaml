@@ -21,8 +21,6 @@ spec:
         - --namespace={{ .Release.Namespace }}
         - --opt-in={{ eq .Values.conversion "opt-in" }}
         - --issue-certificate={{ eq .Values.webhook.certificate.issuer "self" }}
-        ports:
-        - {name: https, containerPort: 9443}
         volumeMounts:
         - {name: tls, mountPath: /etc/migslice/tls, readOnly: true}
         {{- include "migslice.restricted" . | nindent 8 }}
