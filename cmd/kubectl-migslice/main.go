@@ -2,6 +2,7 @@
 package main
 
 import (
+	"context"
 	"os"
 
 	_ "k8s.io/client-go/plugin/pkg/client/auth"
@@ -10,7 +11,7 @@ import (
 )
 
 func main() {
-	if cli.NewCommand().Execute() != nil {
+	if cli.Execute(context.Background(), os.Args) != nil {
 		os.Exit(1)
 	}
 }

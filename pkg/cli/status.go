@@ -1,46 +1,76 @@
 package cli
 
 import (
-	"encoding/json"
-	"fmt"
+	"io"
+	"os"
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 
+	"github.com/migslice/migslice/pkg/screen"
 	"github.com/migslice/migslice/pkg/status"
 )
 
+const clearTerminal = "\x1b[H\x1b[2J"
+
 func newStatusCommand(cluster *genericclioptions.ConfigFlags) *cobra.Command {
 	command := &cobra.Command{
-		Use:   "status",
-		Short: "List the slices that exist and the pods that wait",
-		Long:  "List the slices that exist on GPUs now and the pods that wait for one, in all namespaces unless -n names one.",
-		Args:  cobra.NoArgs,
+		Use:   "status [NODE...]",
+		Short: "Draw the GPUs with their slices, what fits and who waits",
+		Long: `Draw each GPU as a bar of its slots, count the slices of each profile that fit
+now, and list the pods that wait. Pods of all namespaces are named unless -n
+names one. Many GPUs or waiters are summed up; name a node, or pass --full.`,
+		Example: `  kubectl migslice status
+  kubectl migslice status node-0 --watch
+  kubectl migslice status -n team-a -o json`,
+		ValidArgsFunction: completeNodes(cluster),
 	}
-	output := command.Flags().StringP("output", "o", "", "json, or empty for a table")
-	allNamespaces := command.Flags().BoolP("all-namespaces", "A", false, "list all namespaces, even with -n")
-	command.RunE = func(command *cobra.Command, _ []string) error {
-		if *output != "" && *output != "json" {
-			return fmt.Errorf("unknown output format %q; use -o json, or leave it out for a table", *output)
-		}
+	output := addOutputFlag(command)
+	allNamespaces := command.Flags().BoolP("all-namespaces", "A", false, "name the pods of all namespaces, even with -n")
+	watch := command.Flags().BoolP("watch", "w", false, "draw again whenever something changes")
+	full := command.Flags().Bool("full", false, "draw every GPU, slice and waiter, however many there are")
+	command.RunE = func(command *cobra.Command, nodes []string) error {
 		client, err := connect(cluster)
 		if err != nil {
 			return err
 		}
-		namespace := *cluster.Namespace
+		query := status.Query{Namespace: *cluster.Namespace, Nodes: nodes}
 		if *allNamespaces {
-			namespace = ""
+			query.Namespace = ""
 		}
-		report, err := status.Read(command.Context(), client, namespace)
-		if err != nil {
-			return err
+		out, view := command.OutOrStdout(), status.View{Full: *full}
+		show := func(overview status.Overview) error {
+			return output.print(out, overview, func(page *screen.Page) { overview.Draw(page, view) })
 		}
-		if *output == "" {
-			return report.WriteTable(command.OutOrStdout())
+		if !*watch {
+			overview, err := query.Read(command.Context(), client)
+			if err != nil {
+				return err
+			}
+			return show(overview)
 		}
-		encoder := json.NewEncoder(command.OutOrStdout())
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(report)
+		return query.Watch(command.Context(), client, func(overview status.Overview) error {
+			var opening string
+			opening, view.Height = nextFrame(out, *output)
+			if _, err := io.WriteString(out, opening); err != nil {
+				return err
+			}
+			return show(overview)
+		})
 	}
 	return command
+}
+
+// nextFrame returns what goes before each frame of a watch, and the lines that the
+// frame may have. On a terminal, text replaces the frame before it.
+func nextFrame(out io.Writer, format outputFormat) (opening string, height int) {
+	switch _, rows := screen.Size(out); {
+	case format == outputJSON:
+		return "", 0
+	case format == outputText && rows > 1 && os.Getenv("TERM") != "dumb":
+		// The cursor takes the last row.
+		return clearTerminal, rows - 1
+	default:
+		return "---\n", 0
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 
+	"github.com/migslice/migslice/pkg/doctor"
 	"github.com/migslice/migslice/pkg/uninstall"
 )
 
@@ -32,7 +33,7 @@ deleting rendered manifests: without the plugin, a pod with a slice cannot end.
 		defer cancel()
 		return uninstall.Uninstaller{
 			Client:     client,
-			Namespace:  cmp.Or(*cluster.Namespace, "migslice-system"),
+			Namespace:  cmp.Or(*cluster.Namespace, doctor.DefaultNamespace),
 			DeletePods: *deletePods,
 			Out:        command.OutOrStdout(),
 		}.Run(ctx)

@@ -1,9 +1,9 @@
-// Package status reports which slices exist and which pods wait for one.
+// Package status reports which slices exist, what else fits on the GPUs, and which
+// pods wait.
 package status
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -11,25 +11,24 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/migslice/migslice/pkg/api"
+	"github.com/migslice/migslice/pkg/geometry"
+	"github.com/migslice/migslice/pkg/kueue"
 )
 
-// Reasons for the pods that the allocator has said nothing about.
-const (
-	// ReasonQueued means that Kueue has not admitted the pod.
-	ReasonQueued = "Queued"
-	// ReasonGated means that someone else's scheduling gate holds the pod.
-	ReasonGated = "Gated"
-	// ReasonPending means that the allocator has not come to the pod yet.
-	ReasonPending = "Pending"
-)
+// ReasonPending is for a pod that the allocator has not come to yet.
+const ReasonPending = "Pending"
 
-const kueueGatePrefix = "kueue.x-k8s.io/"
+// Overview is the output that scripts read.
+type Overview struct {
+	Report
+	// GPUs and Fits are nil if the user may not see the whole cluster.
+	GPUs []GPU `json:"gpus,omitzero"`
+	Fits Fits  `json:"fits,omitzero"`
+}
 
-// Report is the output that scripts read.
+// Report is the part of an [Overview] that a namespace's own user can see.
 type Report struct {
 	Slices  []Slice  `json:"slices"`
 	Waiting []Waiter `json:"waiting"`
@@ -54,29 +53,50 @@ type Waiter struct {
 	Message   string `json:"message"`
 }
 
-// Read reports on one namespace, or on all if namespace is empty.
-func Read(ctx context.Context, client kubernetes.Interface, namespace string) (Report, error) {
-	claims, err := client.ResourceV1().ResourceClaims(namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return Report{}, fmt.Errorf("list ResourceClaims: %w", err)
+// Fits counts, for each profile, the slices that could be cut now if no others were.
+type Fits map[geometry.Profile]int
+
+// Build answers the query from a snapshot, which it does not change.
+func (q Query) Build(s Snapshot) (overview Overview, err error) {
+	if overview.Slices, err = q.slices(s.Claims); err != nil {
+		return Overview{}, err
 	}
-	pods, err := client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{FieldSelector: "status.phase=Pending"})
-	if err != nil {
-		return Report{}, fmt.Errorf("list pods: %w", err)
+	overview.Waiting = q.waiters(s.Pods)
+	if s.Denied.OtherNamespaces || s.Denied.ResourceSlices {
+		return overview, nil
 	}
-	return build(claims.Items, pods.Items)
+	overview.GPUs, overview.Fits = q.gpus(s), Fits{}
+	for _, gpu := range overview.GPUs {
+		for profile, count := range gpu.Fits {
+			overview.Fits[profile] += count
+		}
+	}
+	for _, name := range q.Nodes {
+		if !slices.ContainsFunc(overview.GPUs, func(gpu GPU) bool { return gpu.Node == name }) {
+			return Overview{}, fmt.Errorf("no node named %q has a GPU that migslice knows of", name)
+		}
+	}
+	return overview, nil
 }
 
-func build(claims []resourceapi.ResourceClaim, pods []corev1.Pod) (Report, error) {
-	report := Report{Slices: []Slice{}, Waiting: []Waiter{}}
+func (q Query) hasNamespace(name string) bool {
+	return q.Namespace == "" || q.Namespace == name
+}
+
+func (q Query) hasNode(name string) bool {
+	return len(q.Nodes) == 0 || slices.Contains(q.Nodes, name)
+}
+
+func (q Query) slices(claims []*resourceapi.ResourceClaim) ([]Slice, error) {
+	all := []Slice{}
 	for _, claim := range claims {
 		for _, device := range claim.Status.Devices {
-			if device.Driver != api.DriverName || device.Data == nil {
+			if !exists(device) || !q.hasNamespace(claim.Namespace) || !q.hasNode(device.Pool) {
 				continue
 			}
 			slice := Slice{Node: device.Pool, Namespace: claim.Namespace, Claim: claim.Name}
 			if err := json.Unmarshal(device.Data.Raw, &slice.DeviceStatus); err != nil {
-				return Report{}, fmt.Errorf("read the device status of ResourceClaim %s/%s: %w", claim.Namespace, claim.Name, err)
+				return nil, fmt.Errorf("read the device status of ResourceClaim %s/%s: %w", claim.Namespace, claim.Name, err)
 			}
 			for i, consumer := range claim.Status.ReservedFor {
 				if i == 0 {
@@ -85,31 +105,49 @@ func build(claims []resourceapi.ResourceClaim, pods []corev1.Pod) (Report, error
 					slice.SharedWith = append(slice.SharedWith, consumer.Name)
 				}
 			}
-			report.Slices = append(report.Slices, slice)
+			all = append(all, slice)
 		}
 	}
-	slices.SortFunc(report.Slices, func(a, b Slice) int {
-		return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.GPU, b.GPU), cmp.Compare(a.Start, b.Start))
+	slices.SortFunc(all, func(a, b Slice) int {
+		return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.GPU, b.GPU), cmp.Compare(a.Start, b.Start), cmp.Compare(a.Claim, b.Claim))
 	})
-	for _, pod := range pods {
-		allocated := api.Condition(&pod, api.AllocatedCondition)
-		if api.Served(&pod) && !api.Ended(&pod) && allocated.Status != corev1.ConditionTrue {
-			reason, message := whyWaiting(allocated, api.OtherGates(&pod))
-			report.Waiting = append(report.Waiting, Waiter{Namespace: pod.Namespace, Pod: pod.Name, Reason: reason, Message: message})
-		}
-	}
-	return report, nil
+	return all, nil
 }
 
-func whyWaiting(allocated corev1.PodCondition, gates []string) (reason, message string) {
-	switch {
-	case slices.ContainsFunc(gates, func(gate string) bool { return strings.HasPrefix(gate, kueueGatePrefix) }):
-		return ReasonQueued, "Kueue has not admitted the pod"
-	case len(gates) > 0:
-		return ReasonGated, "held by scheduling gate " + strings.Join(gates, ", ")
-	case allocated.Status == corev1.ConditionFalse:
-		return allocated.Reason, allocated.Message
-	default:
-		return ReasonPending, "the pod's claims, its admission by Kueue or its turn are still to come"
+func exists(device resourceapi.AllocatedDeviceStatus) bool {
+	return device.Driver == api.DriverName && device.Data != nil
+}
+
+func (q Query) waiters(pods []*corev1.Pod) []Waiter {
+	all := []Waiter{}
+	for _, pod := range pods {
+		if q.hasNamespace(pod.Namespace) && Waits(pod) {
+			all = append(all, WaiterOf(pod))
+		}
 	}
+	slices.SortFunc(all, func(a, b Waiter) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Pod, b.Pod))
+	})
+	return all
+}
+
+// Waits reports whether a pod wants slices and has none.
+func Waits(pod *corev1.Pod) bool {
+	return api.Served(pod) && !api.Ended(pod) && api.Condition(pod, api.AllocatedCondition).Status != corev1.ConditionTrue
+}
+
+// WaiterOf says why a pod waits. Its gates come before its condition, which can lag.
+func WaiterOf(pod *corev1.Pod) Waiter {
+	waiter := Waiter{Namespace: pod.Namespace, Pod: pod.Name}
+	switch allocated, gates := api.Condition(pod, api.AllocatedCondition), api.OtherGates(pod); {
+	case kueue.Gated(pod):
+		waiter.Reason, waiter.Message = api.ReasonQueued, "Kueue has not admitted the pod"
+	case len(gates) > 0:
+		waiter.Reason, waiter.Message = api.ReasonGated, "held by scheduling gate "+strings.Join(gates, ", ")
+	case allocated.Status == corev1.ConditionFalse:
+		waiter.Reason, waiter.Message = allocated.Reason, allocated.Message
+	default:
+		waiter.Reason, waiter.Message = ReasonPending, "the pod's claims, its admission by Kueue or its turn are still to come"
+	}
+	return waiter
 }
