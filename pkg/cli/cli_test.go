@@ -27,15 +27,16 @@ clusters: [{name: c, cluster: {server: "http://127.0.0.1:0"}}]}`), 0o600))
 
 func TestBadInput(t *testing.T) {
 	for line, want := range map[string]string{
-		"status -o wide":        "use json or yaml",
-		"status --context=typo": `"typo" does not exist`,
-		"why":                   "got 0 arguments; usage: kubectl migslice why (POD | job/JOB)",
-		"why deployment/d":      `cannot explain a "deployment"`,
-		"why pod/":              "name may not be empty",
-		"why pod/../secrets":    "invalid resource name",
-		"cordon node-0":         "usage: kubectl migslice cordon NODE GPU",
-		"drain a/b 0":           "invalid resource name",
-		"doctor now":            "got 1 argument",
+		"status -o wide":          "use json or yaml",
+		"status --context=typo":   `"typo" does not exist`,
+		"why":                     "got 0 arguments; usage: kubectl migslice why (POD | job/JOB)",
+		"why deployment/d":        `cannot explain a "deployment"`,
+		"why pod/":                "name may not be empty",
+		"why pod/../secrets":      "invalid resource name",
+		"cordon node-0":           "usage: kubectl migslice cordon NODE GPU",
+		"drain a/b 0":             "invalid resource name",
+		"drain n 0 --timeout=-1s": "must not be negative",
+		"doctor now":              "got 1 argument",
 	} {
 		t.Run(line, func(t *testing.T) {
 			_, err := run(t, strings.Fields(line)...)

@@ -68,6 +68,12 @@ func newDrainCommand(cluster *genericclioptions.ConfigFlags) *cobra.Command {
 			drainer.Client, drainer.Out, drainer.ErrOut = client, screen.Cleaning(command.OutOrStdout()), command.ErrOrStderr()
 			return drainer.Drain(ctx, gpu)
 		})
+	command.PreRunE = func(*cobra.Command, []string) error {
+		if timeout < 0 {
+			return fmt.Errorf("--timeout is %s, and must not be negative", timeout)
+		}
+		return nil
+	}
 	flags := command.Flags()
 	flags.BoolVar(&drainer.Force, "force", false, "also evict pods that no controller would recreate")
 	flags.BoolVar(&drainer.DeleteEmptyDirData, "delete-emptydir-data", false, "also evict pods that have an emptyDir volume")

@@ -19,7 +19,8 @@ func newStatusCommand(cluster *genericclioptions.ConfigFlags) *cobra.Command {
 		Short: "Draw the GPUs with their slices, what fits and who waits",
 		Long: `Draw each GPU as a bar of its slots, count the slices of each profile that fit
 now, and list the pods that wait. Pods of all namespaces are named unless -n
-names one. Many GPUs or waiters are summed up; name a node, or pass --full.`,
+names one, or you may see only your own. Many GPUs or waiters are summed up;
+name a node, or pass --full.`,
 		Example: `  kubectl migslice status
   kubectl migslice status node-0 --watch
   kubectl migslice status -n team-a -o json`,
@@ -37,6 +38,8 @@ names one. Many GPUs or waiters are summed up; name a node, or pass --full.`,
 		query := status.Query{Namespace: *cluster.Namespace, Nodes: nodes}
 		if *allNamespaces {
 			query.Namespace = ""
+		} else if query.Home, err = currentNamespace(cluster); err != nil {
+			return err
 		}
 		out, view := command.OutOrStdout(), status.View{Full: *full}
 		show := func(overview status.Overview) error {

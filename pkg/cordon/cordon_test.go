@@ -8,8 +8,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/fake"
+	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/test/check"
@@ -83,14 +85,20 @@ func TestObjections(t *testing.T) {
 }
 
 func TestDrainWaitsForThePlugin(t *testing.T) {
-	client := fake.NewClientset(node(twoGPUs))
+	offer := &resourceapi.ResourceSlice{Spec: resourceapi.ResourceSliceSpec{Devices: []resourceapi.Device{{Name: "gpu-0-1g5gb-0-0"}}}}
+	client := fake.NewClientset(node(twoGPUs), offer)
 	ctx, cancel := context.WithCancel(t.Context())
-	cancel()
+	client.PrependReactor("list", "resourceslices", func(clienttesting.Action) (bool, runtime.Object, error) {
+		cancel()
+		return false, nil, nil
+	})
 	var out strings.Builder
 	err := Drainer{Client: client, Out: &out}.Drain(ctx, GPU{Node: "n", UUID: "GPU-aa"})
 	check.Error(t, err, "wait for the plugin on n")
 	check.Equal(t, "output", "n GPU 0 cordoned\n", out.String())
+	var requests []string
 	for _, action := range client.Actions() {
-		check.Equal(t, "resource used", "nodes", action.GetResource().Resource)
+		requests = append(requests, action.GetVerb()+" "+action.GetResource().Resource)
 	}
+	check.Equal(t, "requests", []string{"patch nodes", "list resourceslices"}, requests)
 }

@@ -19,6 +19,8 @@ import (
 	"k8s.io/kubectl/pkg/drain"
 
 	"github.com/migslice/migslice/pkg/api"
+	"github.com/migslice/migslice/pkg/geometry"
+	"github.com/migslice/migslice/pkg/inventory"
 	"github.com/migslice/migslice/pkg/screen"
 )
 
@@ -54,10 +56,8 @@ func (d Drainer) Drain(ctx context.Context, gpu GPU) error {
 	fmt.Fprintln(d.Out, done)
 
 	// Until the plugin has withdrawn the GPU, an evicted pod's successor could land on it.
-	var report api.GPUReport
 	if err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
-		report, err = d.report(ctx, gpu)
-		return report.State != api.GPUReady, err
+		return d.withdrawn(ctx, gpu)
 	}); err != nil {
 		return fmt.Errorf("wait for the plugin on %s to withdraw the GPU (`kubectl migslice doctor` checks it): %w", gpu.Node, err)
 	}
@@ -70,13 +70,14 @@ func (d Drainer) Drain(ctx context.Context, gpu GPU) error {
 		}
 		left = now
 		return len(left.claims) == 0, d.evict(ctx, left.pods)
-	}); ctx.Err() != nil {
+	}); err != nil && ctx.Err() != nil && len(left.claims) > 0 {
 		return fmt.Errorf("gave up on %s, which stays cordoned and still has %s", gpu, left)
 	} else if err != nil {
 		return fmt.Errorf("%s is cordoned, but not drained: %w", gpu, err)
 	}
 
-	if report, err = d.report(ctx, gpu); err != nil {
+	report, err := d.report(ctx, gpu)
+	if err != nil {
 		return err
 	}
 	for _, withheld := range report.Withheld {
@@ -98,6 +99,21 @@ func (d Drainer) rehearse(ctx context.Context, gpu GPU) error {
 		fmt.Fprintf(d.Out, "evicting pod %s (dry run)\n", podName(pod))
 	}
 	return d.objections(found.pods)
+}
+
+// withdrawn goes by the ResourceSlices, as the allocator does.
+func (d Drainer) withdrawn(ctx context.Context, gpu GPU) (bool, error) {
+	published, err := d.Client.ResourceV1().ResourceSlices().List(ctx, metav1.ListOptions{
+		FieldSelector: fields.AndSelectors(inventory.Selector, fields.OneTermEqualSelector(resourceapi.ResourceSliceSelectorNodeName, gpu.Node)).String(),
+	})
+	if err != nil {
+		return false, fmt.Errorf("list ResourceSlices: %w", err)
+	}
+	pool := inventory.Pool{}
+	for _, slice := range published.Items {
+		pool[slice.Name] = &slice
+	}
+	return !slices.ContainsFunc(pool.GPUs(), func(offered geometry.GPU) bool { return offered.Index == gpu.Index }), nil
 }
 
 // report returns the zero value for a GPU that its node no longer has.

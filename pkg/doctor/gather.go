@@ -108,7 +108,7 @@ func probe(ctx context.Context, client kubernetes.Interface, namespace string) (
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: "migslice-doctor-", Labels: map[string]string{api.ConvertLabel: "true"}},
 		Spec: corev1.PodSpec{Containers: []corev1.Container{{
-			Name: "probe", Image: "registry.k8s.io/pause:3.10",
+			Name: "probe", Image: "pause",
 			Resources: corev1.ResourceRequirements{Limits: corev1.ResourceList{
 				corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse("16Mi"), api.ResourceName("1g.5gb"): resource.MustParse("1"),
 			}},

@@ -3,7 +3,6 @@ package status
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strconv"
@@ -39,11 +38,6 @@ const (
 	totalsOnly
 )
 
-// WriteTable prints the overview for people.
-func (o Overview) WriteTable(out io.Writer) error {
-	return screen.Print(out, func(page *screen.Page) { o.Draw(page, View{}) })
-}
-
 // Draw fills an empty page. The totals come last, where a terminal keeps them in sight.
 func (o Overview) Draw(page *screen.Page, view View) {
 	level := barsAndSlices
@@ -63,11 +57,11 @@ func (o Overview) Draw(page *screen.Page, view View) {
 
 func (o Overview) drawGPUs(page *screen.Page, level detail, view View) {
 	if len(o.GPUs) == 0 {
-		if o.GPUs != nil {
-			page.Paragraph(screen.Span{}, "No node offers a GPU; `kubectl migslice doctor` says why.")
-		} else if len(o.Slices) == 0 {
-			page.Paragraph(screen.Span{}, "No slices exist.")
+		absence := "No node offers a GPU; `kubectl migslice doctor` says why."
+		if o.GPUs == nil {
+			absence = "The GPUs are left out, as you may not see the whole cluster."
 		}
+		page.Paragraph(screen.Span{}, absence)
 		o.drawSlices(page)
 		return
 	}
@@ -103,9 +97,14 @@ func (o Overview) drawSlices(page *screen.Page) {
 		rows = append(rows, []string{slice.Node, strconv.Itoa(slice.GPU), string(slice.Profile), slotRange(slice.Slice), slice.Namespace,
 			strings.Join(append([]string{slice.Pod}, slice.SharedWith...), ",")})
 	}
-	if len(rows) > 0 {
-		page.Gap()
+	page.Gap()
+	switch {
+	case len(rows) > 0:
 		page.Table([]string{"NODE", "GPU", "PROFILE", "SLOTS", "NAMESPACE", "POD"}, rows)
+	case o.Namespace != "":
+		page.Paragraph(screen.Span{}, "No slices exist in namespace "+o.Namespace+".")
+	default:
+		page.Paragraph(screen.Span{}, "No slices exist.")
 	}
 }
 
@@ -146,6 +145,8 @@ func (o Overview) Troubles() (lines []string) {
 			name := fmt.Sprintf("%s GPU %d", gpu.Node, gpu.Index)
 			if gpu.State != api.GPUReady {
 				add(name, string(gpu.State), gpu.Message)
+			} else if gpu.InService() && len(gpu.offered.Shapes) == 0 && len(gpu.Withheld) == 0 {
+				add(name, "in no ResourceSlice; is its plugin running?")
 			}
 			for _, withheld := range gpu.Withheld {
 				add(name, fmt.Sprintf("%s %s at %s", withheld.Reason, withheld.Profile, slotRange(withheld.Slice)), withheld.Message)

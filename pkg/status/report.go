@@ -22,6 +22,8 @@ const ReasonPending = "Pending"
 
 // Overview is the output that scripts read.
 type Overview struct {
+	// Namespace, unless it is empty, is the only one whose pods are named.
+	Namespace string `json:"namespace,omitempty"`
 	Report
 	// GPUs and Fits are nil if the user may not see the whole cluster.
 	GPUs []GPU `json:"gpus,omitzero"`
@@ -58,6 +60,10 @@ type Fits map[geometry.Profile]int
 
 // Build answers the query from a snapshot, which it does not change.
 func (q Query) Build(s Snapshot) (overview Overview, err error) {
+	if s.Denied.OtherNamespaces {
+		q.Namespace = q.own()
+	}
+	overview.Namespace = q.Namespace
 	if overview.Slices, err = q.slices(s.Claims); err != nil {
 		return Overview{}, err
 	}

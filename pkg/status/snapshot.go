@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -18,6 +19,8 @@ import (
 type Query struct {
 	// Namespace, unless it is empty, is the only one whose pods are named.
 	Namespace string
+	// Home stands in for an empty Namespace if the user may not see all namespaces.
+	Home string
 	// Nodes, if any, are the only ones whose GPUs and slices are reported.
 	Nodes []string
 	// SkipWaiting leaves out the pods that are not bound, which can be very many.
@@ -63,10 +66,12 @@ func (q Query) gather(ctx context.Context, client kubernetes.Interface) (Snapsho
 		if s.Denied.OtherNamespaces = apierrors.IsForbidden(err); !s.Denied.OtherNamespaces {
 			return err
 		}
-		if q.Namespace == "" {
+		if own := q.own(); own != "" {
+			s.Pods, s.Claims, err = q.listUsers(ctx, client, own)
+		}
+		if apierrors.IsForbidden(err) && q.Namespace == "" {
 			return fmt.Errorf("%w; name a namespace with -n", err)
 		}
-		s.Pods, s.Claims, err = q.listUsers(ctx, client, q.Namespace)
 		return err
 	})
 	group.Go(func() error {
@@ -111,6 +116,11 @@ func (q Query) listUsers(ctx context.Context, client kubernetes.Interface, names
 	})
 	err = group.Wait()
 	return pods, claims, err
+}
+
+// own returns the namespace to make do with where the others are denied.
+func (q Query) own() string {
+	return cmp.Or(q.Namespace, q.Home)
 }
 
 func (q Query) podSelector() string {

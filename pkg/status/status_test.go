@@ -127,9 +127,19 @@ func TestQuery(t *testing.T) {
 	check.Error(t, err, `no node named "c"`)
 
 	c.Denied.OtherNamespaces = true
-	check.Equal(t, "picture for a namespace's user", `NODE   GPU   PROFILE   SLOTS   NAMESPACE   POD
+	check.Equal(t, "picture for a namespace's user", `The GPUs are left out, as you may not see the whole cluster.
+
+NODE   GPU   PROFILE   SLOTS   NAMESPACE   POD
 a      0     2g.12gb   0-1     mine        own
 `, c.draw(Query{Namespace: "mine"}, View{}))
+	check.Contains(t, c.draw(Query{Home: "empty"}, View{}), "No slices exist in namespace empty.")
+}
+
+func TestGPUWithoutItsPlugin(t *testing.T) {
+	c := &cluster{t: t}
+	c.node("n", "A30-24GB", api.GPUReport{State: api.GPUReady})
+	c.ResourceSlices = nil
+	check.Contains(t, c.draw(Query{}, View{}), "0 free (.), 4 not offered (/)", "n GPU 0: in no ResourceSlice")
 }
 
 func TestWaiters(t *testing.T) {
@@ -139,9 +149,11 @@ func TestWaiters(t *testing.T) {
 	c.pending("gated", corev1.PodCondition{}, pods.Gate("example.com/hold"))
 	c.pending("queued", corev1.PodCondition{}, pods.Gate("kueue.x-k8s.io/admission"))
 	c.pending("full", corev1.PodCondition{Status: corev1.ConditionFalse, Reason: api.ReasonNoCapacity, Message: "a\x1b[2J\tb\nc"})
-	var table strings.Builder
-	check.NoError(t, c.build(Query{}).WriteTable(&table))
-	check.Equal(t, "table", `No slices exist.
+	var table screen.Page
+	c.build(Query{}).Draw(&table, View{})
+	check.Equal(t, "table", `The GPUs are left out, as you may not see the whole cluster.
+
+No slices exist.
 
 NAMESPACE   WAITING   REASON       MESSAGE
 default     full      NoCapacity   a [2J b c
@@ -183,12 +195,5 @@ WAITING   REASON       FOR EXAMPLE
 			t.Errorf("%d lines are drawn where there is room for %d", lines, height)
 		}
 		check.Contains(t, picture, "80 on 10 nodes", "Fits now")
-	}
-}
-
-func BenchmarkThousandGPUs(b *testing.B) {
-	c := large(b, 125, 10000)
-	for b.Loop() {
-		c.build(Query{}).Draw(&screen.Page{Width: 80}, View{})
 	}
 }

@@ -67,7 +67,7 @@ func (q Query) newMirror(client kubernetes.Interface, denied Denied) *mirror {
 	}
 	namespace := metav1.NamespaceAll
 	if denied.OtherNamespaces {
-		namespace = q.Namespace
+		namespace = q.own()
 	}
 	m := &mirror{denied: denied, changed: make(chan struct{}, 1), informers: []cache.SharedIndexInformer{
 		coreinformers.NewFilteredPodInformer(client, namespace, 0, nil, selecting(q.podSelector())),

@@ -131,6 +131,9 @@ func (q Queue) advice(namespace string) []screen.Step {
 	case kueue.StageAdmitted:
 		return []screen.Step{{Text: "Kueue lets it go in a moment."}, askDoctor("that Kueue runs")}
 	default:
-		return []screen.Step{{Text: "Ask an administrator to run this command, or for the right to list workloads.kueue.x-k8s.io in the namespace."}}
+		return []screen.Step{
+			{Text: "Check the spelling of the label " + kueue.QueueLabel + ": Kueue records no event for a queue that does not exist."},
+			{Text: "Ask an administrator to run this command, or for the right to list workloads.kueue.x-k8s.io in the namespace."},
+		}
 	}
 }

@@ -37,15 +37,18 @@ func explainWaiter(facts Facts) Answer {
 
 func advise(facts Facts, reason string) []screen.Step {
 	pod := facts.Pod
-
-	wait := screen.Step{Text: "Wait: the pod starts as soon as there is room for it. Ending a pod that has a slice makes room."}
 	switch reason {
 	case api.ReasonQueued:
 		return facts.Queue.advice(pod.Namespace)
 	case api.ReasonGated:
 		return []screen.Step{{Text: "Whoever added the gate has to remove it. migslice allocates once its own gate is the only one left."}}
 	case api.ReasonNoCapacity:
-		return []screen.Step{wait, {Text: "Or ask for a smaller profile, for fewer slices, or for less of any resource that is named above."}}
+		return []screen.Step{
+			{Text: "Wait: the pod starts as soon as there is room for it. Ending a pod that has a slice makes room."},
+			{Text: "Or ask for a smaller profile, for fewer slices, or for less of any resource that is named above."},
+		}
+	case "Preempting", "Defragmenting":
+		return []screen.Step{{Text: "Wait: room is kept for the pod, and it starts once the pods that are leaving have ended."}}
 	case api.ReasonFragmented:
 		return []screen.Step{
 			{Text: "Enough slots are free, but not side by side where the profile can start. Wait for the pods in the way to end, or ask for a smaller profile."},

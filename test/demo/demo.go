@@ -4,6 +4,7 @@ package demo
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/migslice/migslice/pkg/screen"
 	"github.com/migslice/migslice/pkg/status"
 	"github.com/migslice/migslice/test/devcluster"
 )
@@ -92,10 +94,11 @@ func look(ctx context.Context, cluster *devcluster.Cluster) (picture string, don
 			fmt.Fprintf(&text, "%-16s %s\n", state+":", strings.Join(names, " "))
 		}
 	}
-	text.WriteString("\n")
-	err = report.WriteTable(&text)
+	page := screen.For(os.Stdout)
+	report.Draw(page, status.View{})
+	fmt.Fprintf(&text, "\n%s", page)
 	unfinished := slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return pod.Status.Phase != corev1.PodSucceeded })
-	return text.String(), !unfinished && len(claims.Items) == 0 && len(instances) == 0, err
+	return text.String(), !unfinished && len(claims.Items) == 0 && len(instances) == 0, nil
 }
 
 func stateOf(pod corev1.Pod) string {

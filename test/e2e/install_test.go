@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/migslice/migslice/pkg/api"
+	"github.com/migslice/migslice/pkg/doctor"
 	"github.com/migslice/migslice/pkg/webhook"
 	"github.com/migslice/migslice/test/check"
 	"github.com/migslice/migslice/test/devcluster"
@@ -40,6 +41,12 @@ func TestInstall(t *testing.T) {
 		if !regexp.MustCompile(`^\d+\.\d+\.\d+\S* \(commit [0-9a-f]{12}`).MatchString(version) {
 			c.t.Errorf("The version is %q", version)
 		}
+	})
+
+	c.run("doctor checks everything and finds nothing", func(c cluster) {
+		// The Lease and the node's report can trail the rollout.
+		eventually(c, "the findings", nil, func() []doctor.Finding { return c.findings(doctor.Note, doctor.Unchecked, doctor.Problem) })
+		check.Contains(c.t, c.kubectl("migslice", "doctor"), "Kueue 0.", "No problems found.")
 	})
 
 	c.run("webhook and allocator pass the restricted level", func(c cluster) {

@@ -51,8 +51,8 @@ func TestPods(t *testing.T) {
 			Slices: []status.Slice{{Node: c.node, DeviceStatus: want, Namespace: "default", Pod: "p", Claim: claim.Name}},
 		}, c.statusJSON())
 		check.Equal(c.t, "status of another namespace", status.Report{}, c.statusJSON("-n", "kube-system"))
-		check.Equal(c.t, "table", "NODE GPU PROFILE SLOTS NAMESPACE POD "+c.node+" 0 1g.5gb 0 default p",
-			strings.Join(strings.Fields(c.kubectl("migslice", "status")), " "))
+		check.Contains(c.t, strings.Join(strings.Fields(c.kubectl("migslice", "status")), " "),
+			"NODE GPU PROFILE SLOTS NAMESPACE POD "+c.node+" 0 1g.5gb 0 default p GPUs")
 		c.clear()
 	})
 

@@ -1,0 +1,8 @@
+package status
+
+import "testing"
+
+// Large returns the snapshot of a busy cluster, with eight GPUs on each node.
+func Large(t testing.TB, nodes, waiters int) Snapshot {
+	return large(t, nodes, waiters).Snapshot
+}
