@@ -55,6 +55,19 @@ func TestCompletionOfFlags(t *testing.T) {
 	}
 }
 
+func TestHelpFits80Columns(t *testing.T) {
+	for _, command := range append(NewCommand().Commands(), NewCommand()) {
+		out, err := run(t, append(strings.Fields(command.CommandPath())[2:], "--help")...)
+		check.NoError(t, err)
+		for line := range strings.SplitSeq(out, "\n") {
+			// The default of --cache-dir is a path of any length.
+			if len(line) > 80 && !strings.Contains(line, ".kube") {
+				t.Errorf("The help of %s has the line %q", command.Name(), line)
+			}
+		}
+	}
+}
+
 func TestOutputFormats(t *testing.T) {
 	value := struct {
 		Name string `json:"name"`

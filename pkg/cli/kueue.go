@@ -21,8 +21,10 @@ import (
 func newKueueConfigCommand(cluster *genericclioptions.ConfigFlags) *cobra.Command {
 	return &cobra.Command{
 		Use:   "kueue-config [PROFILE...]",
-		Short: "Print the configuration that makes Kueue charge pods for their slices",
-		Long:  "Print the part of Kueue's configuration that makes it charge plain pods for their slices: for the profiles named, or for all in the cluster.",
+		Short: "Print the configuration that makes Kueue charge for slices",
+		Long: `Print the part of Kueue's configuration that makes it charge plain pods for
+their slices: for the profiles named, or for all in the cluster.`,
+		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, args []string) error {
 			profiles, err := namedProfiles(args)
 			if err == nil && len(args) == 0 {

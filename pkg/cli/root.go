@@ -43,6 +43,7 @@ func NewCommand() *cobra.Command {
 		Version:      version.String(),
 		SilenceUsage: true,
 	}
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages", ".FlagUsagesWrapped 80"))
 	cluster := genericclioptions.NewConfigFlags(true)
 	cluster.AddFlags(root.PersistentFlags())
 	completeFlag(root, "namespace", completeNamespaces(cluster))

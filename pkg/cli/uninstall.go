@@ -15,12 +15,14 @@ import (
 func newUninstallCommand(cluster *genericclioptions.ConfigFlags) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "uninstall",
-		Short: "Stop migslice and remove what it made, ahead of removing the chart",
-		Long: `Stop migslice and remove what it made. Run this before "helm uninstall", or before
-deleting rendered manifests: without the plugin, a pod with a slice cannot end.
+		Short: "Stop migslice and remove what it made, before the chart goes",
+		Long: `Stop migslice and remove what it made. Run this before "helm uninstall", or
+before deleting rendered manifests: without the plugin, a pod with a slice
+cannot end. The command can be repeated.
 
--n names migslice's namespace, migslice-system by default. The command can be repeated.`,
-		Args: cobra.NoArgs,
+-n names migslice's namespace, migslice-system by default.`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	deletePods := command.Flags().Bool("delete-pods", false, "delete the pods that have or wait for slices; without this, any such pod is an error")
 	timeout := command.Flags().Duration("timeout", 10*time.Minute, "how long to wait in all")

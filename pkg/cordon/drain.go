@@ -95,10 +95,13 @@ func (d Drainer) rehearse(ctx context.Context, gpu GPU) error {
 		return err
 	}
 	fmt.Fprintln(d.Out, gpu, "cordoned (dry run)")
+	if err := d.objections(found.pods); err != nil {
+		return err
+	}
 	for _, pod := range found.pods {
 		fmt.Fprintf(d.Out, "evicting pod %s (dry run)\n", podName(pod))
 	}
-	return d.objections(found.pods)
+	return nil
 }
 
 // withdrawn goes by the ResourceSlices, as the allocator does.

@@ -86,6 +86,12 @@ func StageOf(workload *kueueapi.Workload) (Stage, string) {
 	}
 }
 
+// ExceedsQueue reports whether Kueue's message says that a workload would not get
+// quota even if none were in use. The message has a part for each flavor.
+func ExceedsQueue(message string) bool {
+	return strings.Contains(message, "> maximum capacity") && !strings.Contains(message, "insufficient unused quota")
+}
+
 func openChecks(workload *kueueapi.Workload) (open []string) {
 	for _, check := range workload.Status.AdmissionChecks {
 		if check.State != kueueapi.CheckStateReady {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -47,7 +48,13 @@ type Page struct {
 	Width int
 	Color bool
 
-	lines []string
+	lines []line
+}
+
+type line struct {
+	text string
+	// rows is more than 1 if the terminal has to break the line.
+	rows int
 }
 
 // For returns an empty page that suits out.
@@ -68,37 +75,45 @@ func Size(out io.Writer) (width, height int) {
 
 // Line adds a line that is never broken.
 func (p *Page) Line(spans ...Span) {
-	var line strings.Builder
+	var text strings.Builder
+	codes := 0
 	for _, span := range spans {
 		if p.Color && span.Style != Plain {
-			fmt.Fprintf(&line, "\x1b[%sm%s\x1b[0m", span.Style, Clean(span.Text))
+			on, off := "\x1b["+string(span.Style)+"m", "\x1b[0m"
+			text.WriteString(on + Clean(span.Text) + off)
+			codes += len(on) + len(off)
 		} else {
-			line.WriteString(Clean(span.Text))
+			text.WriteString(Clean(span.Text))
 		}
 	}
-	p.lines = append(p.lines, strings.TrimRight(line.String(), " "))
+	added := line{text: strings.TrimRight(text.String(), " "), rows: 1}
+	if p.Width > 0 {
+		added.rows += max(0, utf8.RuneCountInString(added.text)-codes-1) / p.Width
+	}
+	p.lines = append(p.lines, added)
 }
 
 // Gap separates what follows from what is there.
 func (p *Page) Gap() {
-	if len(p.lines) > 0 && p.lines[len(p.lines)-1] != "" {
+	if len(p.lines) > 0 && p.lines[len(p.lines)-1].text != "" {
 		p.Line()
 	}
 }
 
 // Paragraph adds text that is wrapped to the right of a label. It keeps the text's
-// own line breaks.
+// own line breaks, and starts below a label that leaves too little room.
 func (p *Page) Paragraph(label Span, text string) {
 	indent := utf8.RuneCountInString(label.Text)
 	if room := p.Width - indent; p.Width > 0 && utf8.RuneCountInString(text) > room {
-		if room < minWrapWidth {
+		tooLong := func(word string) bool { return utf8.RuneCountInString(word) > room }
+		if room < minWrapWidth || indent > minWrapWidth && slices.ContainsFunc(strings.Fields(text), tooLong) {
 			p.Line(label)
 			label, indent = Span{Text: strings.Repeat(" ", columnGap)}, columnGap
 		}
 		text = wordwrap.WrapString(text, uint(max(1, p.Width-indent)))
 	}
-	for line := range strings.SplitSeq(strings.TrimRight(text, "\n"), "\n") {
-		p.Line(label, Span{Text: line})
+	for part := range strings.SplitSeq(strings.TrimRight(text, "\n"), "\n") {
+		p.Line(label, Span{Text: part})
 		label = Span{Text: strings.Repeat(" ", indent)}
 	}
 }
@@ -122,7 +137,8 @@ func (p *Page) List(label Span, items []string) {
 	p.Paragraph(label, strings.Join(lines, "\n"))
 }
 
-// Table adds rows in columns, of which the last may be wrapped.
+// Table adds rows in columns, of which the last may be wrapped. No cell is cut short,
+// since names are there to be copied: if the columns do not fit, they are not aligned.
 func (p *Page) Table(header []string, rows [][]string) {
 	rows = append([][]string{header}, rows...)
 	last := len(header) - 1
@@ -132,31 +148,48 @@ func (p *Page) Table(header []string, rows [][]string) {
 			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
 		}
 	}
+	total := columnGap * (last - 1)
+	for _, width := range widths {
+		total += width
+	}
+	if p.Width > 0 && total > p.Width {
+		clear(widths)
+	}
 	for _, row := range rows {
 		var columns strings.Builder
 		for i, cell := range row[:last] {
-			fmt.Fprintf(&columns, "%-*s", widths[i]+columnGap, cell)
+			fmt.Fprintf(&columns, "%-*s%*s", widths[i], cell, columnGap, "")
 		}
 		p.Paragraph(Span{Text: columns.String()}, Clean(row[last]))
 	}
 }
 
-// Len returns the number of lines.
-func (p *Page) Len() int {
-	return len(p.lines)
+// Height returns the number of rows that the page takes on its terminal.
+func (p *Page) Height() (rows int) {
+	for _, line := range p.lines {
+		rows += line.rows
+	}
+	return rows
 }
 
-// Truncate keeps at most the first lines.
-func (p *Page) Truncate(lines int) {
-	p.lines = p.lines[:min(lines, len(p.lines))]
+// Truncate keeps the first lines, as many as fit in a height.
+func (p *Page) Truncate(height int) {
+	for i, line := range p.lines {
+		if height -= line.rows; height < 0 {
+			p.lines = p.lines[:i]
+			return
+		}
+	}
 }
 
 // String returns the page's lines, each with its line break.
 func (p *Page) String() string {
-	if len(p.lines) == 0 {
-		return ""
+	var text strings.Builder
+	for _, line := range p.lines {
+		text.WriteString(line.text)
+		text.WriteByte('\n')
 	}
-	return strings.Join(p.lines, "\n") + "\n"
+	return text.String()
 }
 
 // Print draws a page that suits out, and writes it there.

@@ -49,3 +49,29 @@ List 7 x 1g.5gb, 1 x 1g.5gb+me,
 - Run:
     `+text+"\n", page.String())
 }
+
+func TestLongNamesInTables(t *testing.T) {
+	const name = "a-very-long-name-of-an-inference-server-6dffdcfd59-97w5q"
+	page := Page{Width: 80}
+	page.Table([]string{"NODE", "NAMESPACE", "POD"}, [][]string{{"node-in-some-zone-0", "team-a", name}, {"n", "team-a", "big"}})
+	page.Table([]string{"NAMESPACE", "WAITING", "REASON", "MESSAGE"}, [][]string{{"team-a", name, "NoCapacity", "no room"}, {"team-a", "big", "Queued", "no quota"}})
+	check.Equal(t, "page", `NODE                  NAMESPACE   POD
+node-in-some-zone-0   team-a
+   `+name+`
+n                     team-a      big
+NAMESPACE   WAITING   REASON   MESSAGE
+team-a   `+name+`   NoCapacity
+   no room
+team-a   big   Queued   no quota
+`, page.String())
+}
+
+func TestHeightCountsBrokenLines(t *testing.T) {
+	page := Page{Width: 4, Color: true}
+	page.Line(Span{"full", Red})
+	page.Line()
+	page.Line(Span{Text: "three rows"})
+	check.Equal(t, "height", 5, page.Height())
+	page.Truncate(4)
+	check.Equal(t, "height of what fits in 4", 2, page.Height())
+}

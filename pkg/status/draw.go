@@ -48,7 +48,7 @@ func (o Overview) Draw(page *screen.Page, view View) {
 		page.Truncate(0)
 		o.drawGPUs(page, level, view)
 		o.drawWaiters(page, view)
-		if view.Height == 0 || page.Len() <= view.Height {
+		if view.Height == 0 || page.Height() <= view.Height {
 			return
 		}
 	}
@@ -81,7 +81,7 @@ func (o Overview) drawGPUs(page *screen.Page, level detail, view View) {
 	}
 	page.Paragraph(label("GPUs"), fmt.Sprintf("%d on %s", len(o.GPUs), screen.Count(len(byNode(o.GPUs)), "node")))
 	page.List(label("Slots"), o.slotTotals())
-	page.List(label("Fits now"), o.Fits.List())
+	page.List(label("Fits now"), o.Fits.counts())
 	troubles := o.Troubles()
 	if len(troubles) > maxRows && !view.Full {
 		troubles = append(troubles[:maxRows:maxRows], fmt.Sprintf("and %d more; --full lists them", len(troubles)-maxRows))
@@ -124,9 +124,13 @@ func (o Overview) slotTotals() (totals []string) {
 	return totals
 }
 
-// List returns "2 x 1g.5gb" and so on, from the smallest profile up.
-func (f Fits) List() (items []string) {
-	for _, profile := range slices.SortedFunc(maps.Keys(f), geometry.Profile.Compare) {
+// Profiles returns them from the smallest up.
+func (f Fits) Profiles() []geometry.Profile {
+	return slices.SortedFunc(maps.Keys(f), geometry.Profile.Compare)
+}
+
+func (f Fits) counts() (items []string) {
+	for _, profile := range f.Profiles() {
 		items = append(items, fmt.Sprintf("%d x %s", f[profile], profile))
 	}
 	return items

@@ -112,6 +112,9 @@ func (q Queue) advice(namespace string) []screen.Step {
 	}
 	switch q.Stage {
 	case kueue.StageNoQuota, kueue.StageNew:
+		if kueue.ExceedsQueue(q.Message) {
+			return []screen.Step{{Text: "Waiting will not help: it asks for more than the queue's whole quota. Ask for less, or ask an administrator for more quota."}, describeQueue}
+		}
 		return []screen.Step{{Text: "Wait for workloads ahead of it to end, ask for less, or ask an administrator for more quota or a higher priority."}, describeQueue}
 	case kueue.StageInadmissible:
 		return []screen.Step{

@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/migslice/migslice/pkg/api"
-	"github.com/migslice/migslice/pkg/geometry"
 	"github.com/migslice/migslice/pkg/kueue"
 	"github.com/migslice/migslice/pkg/screen"
 	"github.com/migslice/migslice/pkg/status"
@@ -103,9 +102,13 @@ func staticSelectors(pod *corev1.Pod) (steps []screen.Step) {
 // room says what else the GPUs could do, and what the namespace itself holds.
 func room(cluster status.Overview) (details []string) {
 	if len(cluster.GPUs) > 0 {
-		fits := maps.Clone(cluster.Fits)
-		maps.DeleteFunc(fits, func(_ geometry.Profile, count int) bool { return count == 0 })
-		details = append(details, "fits in the cluster now: "+cmp.Or(strings.Join(fits.List(), ", "), "nothing"))
+		var fitting []string
+		for _, profile := range cluster.Fits.Profiles() {
+			if cluster.Fits[profile] > 0 {
+				fitting = append(fitting, profile.Dotted())
+			}
+		}
+		details = append(details, "fits in the cluster now: "+cmp.Or(strings.Join(fitting, ", "), "nothing"))
 	}
 	troubles := cluster.Troubles()
 	details = append(details, troubles[:min(len(troubles), maxTroubles)]...)

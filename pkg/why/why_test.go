@@ -97,6 +97,13 @@ func TestEachStageHasAdvice(t *testing.T) {
 	}
 }
 
+func TestWhetherWaitingForQuotaHelps(t *testing.T) {
+	const never, later = "insufficient quota for x in flavor a, (4) > maximum capacity (3)", "insufficient unused quota for x in flavor b, 1 more needed"
+	for message, advice := range map[string]string{never: "Waiting will not help", later: "Wait for", never + ", " + later: "Wait for"} {
+		check.Contains(t, Queue{Stage: kueue.StageNoQuota, Message: message}.advice("ns")[0].Text, advice)
+	}
+}
+
 func TestPodsAndJobs(t *testing.T) {
 	const unschedulable = `status: {conditions: [{type: PodScheduled, status: "False", reason: Unschedulable, message: 0/1 nodes}]}`
 	prepareFailed := []corev1.Event{{Reason: prepareFailedEvent, Message: "earlier"}, {Reason: prepareFailedEvent, Message: "NVML failed"}, {Reason: "Other"}}
@@ -154,7 +161,7 @@ func TestWholeAnswer(t *testing.T) {
 	check.Equal(t, "answer", `Pod      default/p
 State    Waiting: NoCapacity
 Why      no room [2J
-Details  fits in the cluster now: 3 x 1g.5gb
+Details  fits in the cluster now: 1g.5gb
          node-0 GPU 0: Cordoned
          slices of this namespace: mine (3g.20gb)
 

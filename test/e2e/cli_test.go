@@ -24,6 +24,7 @@ import (
 	"github.com/migslice/migslice/pkg/doctor"
 	"github.com/migslice/migslice/pkg/geometry"
 	"github.com/migslice/migslice/pkg/kueue"
+	"github.com/migslice/migslice/pkg/mig/emulator"
 	"github.com/migslice/migslice/pkg/status"
 	"github.com/migslice/migslice/pkg/why"
 	"github.com/migslice/migslice/test/check"
@@ -40,6 +41,9 @@ func TestCLI(t *testing.T) {
 	c.awaitGPUs("node-1", "Ready", "Ready")
 	c.run("doctor on a healthy cluster", testHealthyDoctor)
 	c.run("status", testStatus)
+	if t.Failed() {
+		return
+	}
 	c.run("why", testWhy)
 	c.run("completion", testCompletion)
 	c.run("the manual", testManual)
@@ -145,7 +149,7 @@ func testStatus(c cluster) {
 	machine := c.Machines["node-0"]
 	_, err := gpus.Discover(c.t, machine)[1].Create(geometry.Slice{GPU: 1, Profile: "2g.10gb", Start: 0, Size: 2})
 	check.NoError(c.t, err)
-	check.NoError(c.t, machine.GPUs()[2].RaiseXID(79))
+	check.NoError(c.t, machine.GPUs()[2].SetCondition(emulator.Condition{NeedsReset: true}))
 	check.Equal(c.t, "output", "node-0 GPU 3 cordoned\n", c.migslice(0, "cordon node-0 "+machine.GPUs()[3].UUID()))
 	c.awaitGPUs("node-0", "Ready", "Ready Foreign", "Unhealthy", "Cordoned")
 	watch.expect("node-0 GPU 3: Cordoned")
@@ -167,7 +171,7 @@ func testStatus(c cluster) {
   1 [#foreign 2g.10gb |........|........|train 3g.20gb =====================]
   2 [xxxxxxxx|xxxxxxxx|xxxxxxxx|xxxxxxxx|xxxxxxxx|xxxxxxxx|xxxxxxxx|xxxxxxxx]
   3 [////////|////////|////////|////////|////////|////////|////////|////////]
-`, "12 in use (=), 2 foreign (#), 2 free (.), 8 unhealthy (x), 8 not offered (/)", "GPU 2: Unhealthy: XID 79", "team-a      big")
+`, "12 in use (=), 2 foreign (#), 2 free (.), 8 unhealthy (x), 8 not offered (/)", "GPU 2: Unhealthy: the driver asks for a reset", "team-a      big")
 	check.Equal(c.t, "whether a pipe gets colour", false, strings.Contains(picture, "\x1b"))
 	check.Equal(c.t, "what fits", status.Fits{"1g.5gb": 2, "1g.5gb+me": 1, "1g.10gb": 1, "2g.10gb": 1, "3g.20gb": 0, "4g.20gb": 0, "7g.40gb": 0},
 		decode[status.Overview](c, "status node-0").Fits)
@@ -197,12 +201,19 @@ func testWhy(c cluster) {
 		})
 		check.Equal(c.t, "reason", api.ReasonQueued, answer.Reason)
 		check.Contains(c.t, answer.Kueue.Message, "insufficient quota for nvidia.com/mig-1g.5gb")
+		check.Contains(c.t, answer.Advice[0].Text, "more than the queue's whole quota")
 	}
 	check.NoError(c.t, c.Client.Delete(c.ctx, pods.New("greedy", in("team-a"))))
 }
 
 func testCompletion(c cluster) {
-	check.Contains(c.t, c.migslice(0, "__complete why -n team-a job/"), "job/sweep\n")
+	links := c.t.TempDir()
+	check.NoError(c.t, os.Symlink(filepath.Join(checkout(c.t), *programs, "kubectl-migslice"), filepath.Join(links, "kubectl_complete-migslice")))
+	command := c.Kubectl(c.ctx, "__complete", "migslice", "why", "-n", "team-a", "job/")
+	command.Env = append(command.Env, "PATH="+links+string(os.PathListSeparator)+filepath.Join(checkout(c.t), *programs))
+	output, err := command.Output()
+	check.NoError(c.t, err)
+	check.Contains(c.t, string(output), "job/sweep\n")
 	check.Contains(c.t, c.migslice(0, "__complete uncordon node-0 3"), "3\tNVIDIA A100", "Cordoned")
 }
 
@@ -219,20 +230,22 @@ func testManual(c cluster) {
 			c.t.Errorf("%s has no command", page)
 		}
 		for _, match := range commands {
-			switch line, shown := match[1]+match[2], match[3]; {
+			line := match[1] + match[2]
+			switch _, failure, fails := strings.Cut(match[3], "Error: "); {
 			case strings.Contains(line, "--watch"):
 				c.follow(line).expect("Fits now")
-			case strings.Contains(shown, "Error: "):
-				c.t.Logf("$ kubectl migslice %s\n%s", line, c.migslice(1, line))
+			case fails:
+				check.Contains(c.t, c.migslice(1, line), failure)
 			default:
-				c.t.Logf("$ kubectl migslice %s\n%s", line, c.migslice(0, line))
+				c.migslice(0, line)
 			}
 		}
 	}
 }
 
 func testDrain(c cluster) {
-	check.Contains(c.t, c.migslice(1, "drain node-0 0"), "no controller would recreate pod team-b/llm; --force")
+	check.Contains(c.t, c.migslice(0, "drain node-0 0 --force --dry-run"), "evicting pod team-b/llm (dry run)")
+	check.Contains(c.t, c.migslice(1, "drain node-0 0"), "node-0 GPU 0 cordoned", "no controller would recreate pod team-b/llm; --force")
 	check.Equal(c.t, "pod that was not to be evicted", "llm", c.awaitSlice("7g.40gb").Pod)
 
 	c.awaitGPUs("node-1", "Ready", "Ready")
