@@ -79,22 +79,22 @@ func drawBars(page *screen.Page, gpus []GPU) {
 // cell labels a segment with as much as there is room for.
 func cell(segment Segment, width int) screen.Span {
 	look := lookOf(segment.Use)
-	label := []rune(segment.Pod)
+	text := []rune(segment.Pod)
 	if segment.Profile != "" && segment.Use != InUse && segment.Use != Starting {
-		label = []rune(look.symbol + look.word)
+		text = []rune(look.symbol + look.word)
 	}
-	if both := []rune(strings.TrimSpace(string(label) + " " + string(segment.Profile))); len(both) <= width {
-		label = both
+	if both := []rune(strings.TrimSpace(string(text) + " " + string(segment.Profile))); len(both) <= width {
+		text = both
 	}
-	if len(label) > width {
+	if len(text) > width {
 		// The pods of one owner differ at the end.
 		head := (width - 1) / 2
-		label = slices.Concat(label[:head], []rune("~"), label[len(label)-(width-1-head):])
+		text = slices.Concat(text[:head], []rune("~"), text[len(text)-(width-1-head):])
 	}
-	if len(label) > 0 && len(label) < width {
-		label = append(label, ' ')
+	if len(text) > 0 && len(text) < width {
+		text = append(text, ' ')
 	}
-	return screen.Span{Text: string(label) + strings.Repeat(look.symbol, width-len(label)), Style: look.style}
+	return screen.Span{Text: string(text) + strings.Repeat(look.symbol, width-len(text)), Style: look.style}
 }
 
 // drawStrips gives each node a line, with a character for each slot. A run of nodes

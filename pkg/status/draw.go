@@ -62,6 +62,7 @@ func (o Overview) drawGPUs(page *screen.Page, level detail, view View) {
 			absence = "The GPUs are left out, as you may not see the whole cluster."
 		}
 		page.Paragraph(screen.Span{}, absence)
+		o.drawNotes(page, view)
 		o.drawSlices(page)
 		return
 	}
@@ -76,13 +77,21 @@ func (o Overview) drawGPUs(page *screen.Page, level detail, view View) {
 	}
 
 	page.Gap()
-	label := func(text string) screen.Span {
-		return screen.Span{Text: fmt.Sprintf("%-10s", text), Style: screen.Bold}
-	}
 	page.Paragraph(label("GPUs"), fmt.Sprintf("%d on %s", len(o.GPUs), screen.Count(len(byNode(o.GPUs)), "node")))
 	page.List(label("Slots"), o.slotTotals())
 	page.List(label("Fits now"), o.Fits.counts())
+	o.drawNotes(page, view)
+}
+
+func label(text string) screen.Span {
+	return screen.Span{Text: fmt.Sprintf("%-10s", text), Style: screen.Bold}
+}
+
+func (o Overview) drawNotes(page *screen.Page, view View) {
 	troubles := o.Troubles()
+	for _, problem := range slices.Sorted(maps.Keys(o.NodesWithoutGPUs)) {
+		troubles = append(troubles, screen.Clean("no GPU on "+screen.Some(o.NodesWithoutGPUs[problem])+": "+problem))
+	}
 	if len(troubles) > maxRows && !view.Full {
 		troubles = append(troubles[:maxRows:maxRows], fmt.Sprintf("and %d more; --full lists them", len(troubles)-maxRows))
 	}

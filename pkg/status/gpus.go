@@ -33,7 +33,8 @@ type GPU struct {
 }
 
 // gpus joins what nodes report with what they offer and what claims hold.
-func (q Query) gpus(s Snapshot) []GPU {
+func (q Query) gpus(s Snapshot) (all []GPU, nodesWithout map[string][]string) {
+	all, nodesWithout = []GPU{}, map[string][]string{}
 	byPlace := gpuIndex{}
 	byPlace.addOffers(s.ResourceSlices)
 	nodes := map[string]*corev1.Node{}
@@ -42,13 +43,18 @@ func (q Query) gpus(s Snapshot) []GPU {
 		// A report that cannot be read hides nothing that the node offers.
 		report, _ := api.ReportOf(node)
 		nodes[node.Name], problems[node.Name] = node, nodeProblem(node, report)
+		if report.Problem != "" && len(report.GPUs) == 0 && q.hasNode(node.Name) {
+			nodesWithout[report.Problem] = append(nodesWithout[report.Problem], node.Name)
+		}
 		for _, reported := range report.GPUs {
 			byPlace.at(node.Name, reported.Index).GPUReport = reported
 		}
 	}
+	for _, names := range nodesWithout {
+		slices.Sort(names)
+	}
 	q.addHolds(byPlace, s)
 
-	all := []GPU{}
 	for _, gpu := range slices.SortedFunc(maps.Values(byPlace), func(a, b *GPU) int {
 		return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Index, b.Index))
 	}) {
@@ -62,7 +68,7 @@ func (q Query) gpus(s Snapshot) []GPU {
 		gpu.survey()
 		all = append(all, *gpu)
 	}
-	return all
+	return all, nodesWithout
 }
 
 func nodeProblem(node *corev1.Node, report api.NodeReport) string {

@@ -6,11 +6,13 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/pkg/geometry"
@@ -28,6 +30,8 @@ type Overview struct {
 	// GPUs and Fits are nil if the user may not see the whole cluster.
 	GPUs []GPU `json:"gpus,omitzero"`
 	Fits Fits  `json:"fits,omitzero"`
+	// NodesWithoutGPUs has the nodes whose plugin finds no GPU, by its reason.
+	NodesWithoutGPUs map[string][]string `json:"nodesWithoutGPUs,omitempty"`
 }
 
 // Report is the part of an [Overview] that a namespace's own user can see.
@@ -71,14 +75,17 @@ func (q Query) Build(s Snapshot) (overview Overview, err error) {
 	if s.Denied.OtherNamespaces || s.Denied.ResourceSlices {
 		return overview, nil
 	}
-	overview.GPUs, overview.Fits = q.gpus(s), Fits{}
+	overview.GPUs, overview.NodesWithoutGPUs = q.gpus(s)
+	overview.Fits = Fits{}
+	known := sets.New(slices.Concat(slices.Collect(maps.Values(overview.NodesWithoutGPUs))...)...)
 	for _, gpu := range overview.GPUs {
+		known.Insert(gpu.Node)
 		for profile, count := range gpu.Fits {
 			overview.Fits[profile] += count
 		}
 	}
 	for _, name := range q.Nodes {
-		if !slices.ContainsFunc(overview.GPUs, func(gpu GPU) bool { return gpu.Node == name }) {
+		if !known.Has(name) {
 			return Overview{}, fmt.Errorf("no node named %q has a GPU that migslice knows of", name)
 		}
 	}

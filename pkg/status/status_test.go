@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/pkg/geometry"
@@ -140,6 +141,16 @@ func TestGPUWithoutItsPlugin(t *testing.T) {
 	c.node("n", "A30-24GB", api.GPUReport{State: api.GPUReady})
 	c.ResourceSlices = nil
 	check.Contains(t, c.draw(Query{}, View{}), "0 free (.), 4 not offered (/)", "n GPU 0: in no ResourceSlice")
+}
+
+func TestNodesWithoutGPUs(t *testing.T) {
+	c := &cluster{t: t}
+	for _, name := range []string{"b", "a"} {
+		c.Nodes = append(c.Nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{api.GPUsAnnotation: `{"problem":"no driver"}`}}})
+	}
+	check.Contains(t, c.draw(Query{Nodes: []string{"b"}}, View{}), "No node offers a GPU", "no GPU on b: no driver")
+	c.node("n", "A30-24GB")
+	check.Contains(t, c.draw(Query{}, View{}), "1 on 1 node", "no GPU on a, b: no driver")
 }
 
 func TestWaiters(t *testing.T) {

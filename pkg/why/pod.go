@@ -25,6 +25,9 @@ func stateOf(pod *corev1.Pod) State {
 		return Failed
 	case pod.DeletionTimestamp != nil:
 		return Terminating
+	case api.Condition(pod, api.AllocatedCondition).Reason == api.ReasonSliceFailed:
+		// The kubelet is about to end it.
+		return Failed
 	case pod.Status.Phase == corev1.PodRunning:
 		return Running
 	case pod.Spec.NodeName == "" || status.Waits(pod):
@@ -57,8 +60,9 @@ func explainPod(facts Facts) Answer {
 }
 
 func explainFailure(pod *corev1.Pod) Answer {
-	if pod.Status.Reason == api.ReasonSliceFailed {
-		return Answer{Reason: api.ReasonSliceFailed, Message: pod.Status.Message, Advice: []screen.Step{
+	// The pod's own reason is DeadlineExceeded, which is only how it was ended.
+	if allocated := api.Condition(pod, api.AllocatedCondition); allocated.Reason == api.ReasonSliceFailed {
+		return Answer{Reason: api.ReasonSliceFailed, Message: allocated.Message, Advice: []screen.Step{
 			{Text: "The GPU failed, not the program. Create the pod again, unless a controller does; it is placed anew."},
 			askDoctor("the GPUs"),
 		}}

@@ -48,10 +48,11 @@ func text(answer Answer) string {
 }
 
 var (
-	allocated = condition(corev1.ConditionTrue, api.ReasonAllocated, "node-0: gpu-0-1g5gb-0-0")
-	bound     = pods.Spec("nodeName: node-0")
-	limit     = pods.Slices("1g.5gb", 1)
-	queued    = pod("{}", pods.Gate(api.Gate), pods.Gate("kueue.x-k8s.io/admission"))
+	allocated   = condition(corev1.ConditionTrue, api.ReasonAllocated, "node-0: gpu-0-1g5gb-0-0")
+	sliceFailed = condition(corev1.ConditionFalse, api.ReasonSliceFailed, "no instance")
+	bound       = pods.Spec("nodeName: node-0")
+	limit       = pods.Slices("1g.5gb", 1)
+	queued      = pod("{}", pods.Gate(api.Gate), pods.Gate("kueue.x-k8s.io/admission"))
 )
 
 func TestEachReasonHasAdvice(t *testing.T) {
@@ -134,11 +135,12 @@ func TestPodsAndJobs(t *testing.T) {
 		"terminating": {Facts{Pod: pod(`metadata: {deletionTimestamp: "2026-01-01T00:00:00Z", finalizers: [f]}`, bound, allocated)}, []string{"Terminating", "plugin on node-0", "finalizers: f"}},
 		"failed": {Facts{Pod: pod("status: {phase: Failed, containerStatuses: [{name: main, state: {terminated: {exitCode: 3, reason: Error}}}]}")},
 			[]string{"Failed", "exited with 3", "kubectl logs p -c main -n default"}},
-		"its slice failed":    {Facts{Pod: pod("status: {phase: Failed, reason: SliceFailed, message: no instance}")}, []string{"Failed: SliceFailed", "no instance", "not the program"}},
-		"no slices":           {Facts{Pod: pod(unschedulable, pods.Limit("nvidia.com/gpu", "1"))}, []string{"Waiting: NoSlices", "0/1 nodes", "nvidia.com/gpu is not converted"}},
-		"left to static MIG":  {Facts{Pod: pod("metadata: {annotations: {"+api.StaticAnnotation+": x}}", limit)}, []string{"Unconverted", "left to static MIG", "convert=true"}},
-		"opted out":           {Facts{Pod: pod(unschedulable, limit, pods.Label(api.ConvertLabel, "false"))}, []string{"Unconverted", "convert=false", "0/1 nodes"}},
-		"namespace opted out": {Facts{Pod: pod("status: {phase: Running}", limit, bound)}, []string{"Running: Unconverted", "off for its namespace"}},
+		"its slice failed":        {Facts{Pod: pod("status: {phase: Failed, reason: DeadlineExceeded}", sliceFailed)}, []string{"Failed: SliceFailed", "no instance", "not the program"}},
+		"its slice was just lost": {Facts{Pod: pod("status: {phase: Running}", sliceFailed)}, []string{"Failed: SliceFailed", "no instance"}},
+		"no slices":               {Facts{Pod: pod(unschedulable, pods.Limit("nvidia.com/gpu", "1"))}, []string{"Waiting: NoSlices", "0/1 nodes", "nvidia.com/gpu is not converted"}},
+		"left to static MIG":      {Facts{Pod: pod("metadata: {annotations: {"+api.StaticAnnotation+": x}}", limit)}, []string{"Unconverted", "left to static MIG", "convert=true"}},
+		"opted out":               {Facts{Pod: pod(unschedulable, limit, pods.Label(api.ConvertLabel, "false"))}, []string{"Unconverted", "convert=false", "0/1 nodes"}},
+		"namespace opted out":     {Facts{Pod: pod("status: {phase: Running}", limit, bound)}, []string{"Running: Unconverted", "off for its namespace"}},
 
 		"a queued Job":          {suspended, []string{"Job      default/j", "Waiting: Queued", "no quota"}},
 		"a suspended Job":       {job("spec: {suspend: true}", running), []string{"Waiting: Suspended", "kubectl patch job j"}},
