@@ -48,6 +48,7 @@ func TestCLI(t *testing.T) {
 	c.run("completion", testCompletion)
 	c.run("the manual", testManual)
 	c.run("drain", testDrain)
+	c.run("why a pod has failed", testWhyFailed)
 	c.run("doctor on a broken cluster", testBrokenDoctor)
 }
 
@@ -279,6 +280,12 @@ func testDrain(c cluster) {
 	})
 	check.Contains(c.t, c.migslice(0, "uncordon "+gpu), "uncordoned")
 	c.await(states{"whole": "Running"})
+}
+
+func testWhyFailed(c cluster) {
+	check.NoError(c.t, c.Machines["node-0"].GPUs()[1].Reset())
+	eventually(c, "the state of the pod on the GPU", why.Failed, func() why.State { return decode[why.Answer](c, "why train -n team-a").State })
+	check.Contains(c.t, c.migslice(0, "why train -n team-a --as alice"), "Failed: "+api.ReasonSliceFailed, "no longer exists")
 }
 
 func testBrokenDoctor(c cluster) {
