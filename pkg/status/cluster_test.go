@@ -125,6 +125,7 @@ var (
 
 // large returns nodes of eight A100s. The first nine tenths are full of 1g slices.
 func large(t testing.TB, nodes, waiters int) *cluster {
+	t.Helper()
 	c := &cluster{t: t}
 	for n := range nodes {
 		node := c.node(fmt.Sprintf("node-%03d", n), "A100-40GB:8", api.GPUReport{State: api.GPUReady})

@@ -14,6 +14,7 @@ import (
 
 // atTwoSizes measures what a command does once the API server has answered.
 func atTwoSizes(b *testing.B, command func(*testing.B, status.Snapshot, *screen.Page)) {
+	b.Helper()
 	for _, nodes := range []int{13, 130} {
 		snapshot := status.Large(b, nodes, nodes*80)
 		b.Run(fmt.Sprintf("gpus=%d/waiters=%d", nodes*8, len(snapshot.Pods)), func(b *testing.B) {
@@ -27,6 +28,7 @@ func atTwoSizes(b *testing.B, command func(*testing.B, status.Snapshot, *screen.
 
 func draw(view status.View) func(*testing.B, status.Snapshot, *screen.Page) {
 	return func(b *testing.B, snapshot status.Snapshot, page *screen.Page) {
+		b.Helper()
 		overview, err := status.Query{}.Build(snapshot)
 		check.NoError(b, err)
 		overview.Draw(page, view)
@@ -40,6 +42,7 @@ func BenchmarkStatusFull(b *testing.B) { atTwoSizes(b, draw(status.View{Full: tr
 // waiter belongs.
 func BenchmarkWhy(b *testing.B) {
 	atTwoSizes(b, func(b *testing.B, snapshot status.Snapshot, page *screen.Page) {
+		b.Helper()
 		facts := why.Facts{Job: &batchv1.Job{}, Pods: snapshot.Pods, Pod: snapshot.Pods[0]}
 		snapshot.Pods = nil
 		var err error

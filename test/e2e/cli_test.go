@@ -185,8 +185,8 @@ func testStatus(c cluster) {
 
 func testWhy(c cluster) {
 	waiter := c.overview().Waiting[0]
-	for user, details := range map[string]string{"": "fits in the cluster now: ", " --as alice": "Details  slices of this namespace: train (3g.20gb)"} {
-		answer := c.migslice(0, "why big -n team-a"+user)
+	for user, details := range map[string]string{"": "fits in the cluster now: ", "--as alice": "Details  slices of this namespace: train (3g.20gb)"} {
+		answer := c.migslice(0, "why big -n team-a "+user)
 		check.Contains(c.t, answer, "Waiting: "+waiter.Reason, waiter.Message, details, "What to do")
 		c.keepsSecrets(answer)
 	}
