@@ -23,7 +23,7 @@ func cacheOptions() cache.Options {
 		DefaultTransform: cache.TransformStripManagedFields(),
 		SyncPeriod:       new(time.Duration(0)),
 		ByObject: map[client.Object]cache.ByObject{
-			&resourceapi.ResourceSlice{}: {Field: inventory.Selector},
+			&resourceapi.ResourceSlice{}: {Field: inventory.Selector, Transform: inventory.Compact},
 			// To us, a pod that has finished is as good as deleted.
 			&corev1.Pod{}: {Field: fields.AndSelectors(
 				fields.OneTermNotEqualSelector("status.phase", string(corev1.PodSucceeded)),

@@ -15,6 +15,7 @@ import (
 	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/pkg/firstfit"
 	"github.com/migslice/migslice/pkg/geometry"
+	"github.com/migslice/migslice/pkg/inventory"
 )
 
 const (
@@ -26,20 +27,26 @@ var compiled = cel.NewCache(compiledSelectors, cel.Features{})
 
 // Devices are those of one node. They remember what recent selectors matched.
 type Devices struct {
-	bySlice map[geometry.Slice]*resourceapi.Device
+	bySlice map[geometry.Slice]device
 	// ordered has the smallest profiles first, and then the lowest GPU and start.
 	ordered    []geometry.Slice
 	selections *lru.Cache
 }
 
+type device struct {
+	*resourceapi.Device
+	in *resourceapi.ResourceSlice
+}
+
 // NewDevices indexes the devices of a node's ResourceSlices.
 func NewDevices(published []*resourceapi.ResourceSlice) *Devices {
-	d := &Devices{bySlice: map[geometry.Slice]*resourceapi.Device{}, selections: lru.New(selectionsPerNode)}
+	d := &Devices{bySlice: map[geometry.Slice]device{}, selections: lru.New(selectionsPerNode)}
 	memory := map[geometry.Profile]int{}
 	for _, resourceSlice := range published {
-		for i, device := range resourceSlice.Spec.Devices {
-			if slice, err := api.ParseDeviceName(device.Name); err == nil && d.bySlice[slice] == nil {
-				d.bySlice[slice], d.ordered = &resourceSlice.Spec.Devices[i], append(d.ordered, slice)
+		for i := range resourceSlice.Spec.Devices {
+			found := device{&resourceSlice.Spec.Devices[i], resourceSlice}
+			if slice, err := api.ParseDeviceName(found.Name); err == nil && d.bySlice[slice].Device == nil {
+				d.bySlice[slice], d.ordered = found, append(d.ordered, slice)
 				memory[slice.Profile] = slice.Profile.MemoryGB()
 			}
 		}
@@ -104,7 +111,7 @@ func (d *Devices) selection(ctx context.Context, option Option) ([]geometry.Slic
 	return selected, nil
 }
 
-func matchesAll(ctx context.Context, selectors []string, device *resourceapi.Device) (bool, error) {
+func matchesAll(ctx context.Context, selectors []string, device device) (bool, error) {
 	for _, selector := range selectors {
 		if ctx.Err() != nil {
 			return false, context.Cause(ctx)
@@ -113,7 +120,7 @@ func matchesAll(ctx context.Context, selectors []string, device *resourceapi.Dev
 		if program.Error != nil {
 			return false, fmt.Errorf("compile a selector: %w", program.Error)
 		}
-		matches, _, err := program.DeviceMatches(ctx, cel.Device{Driver: api.DriverName, Attributes: device.Attributes, Capacity: device.Capacity})
+		matches, _, err := program.DeviceMatches(ctx, cel.Device{Driver: api.DriverName, Attributes: inventory.Attributes(device.in, device.Device), Capacity: device.Capacity})
 		if err != nil {
 			return false, fmt.Errorf("evaluate a selector: %w", err)
 		}
@@ -125,8 +132,8 @@ func matchesAll(ctx context.Context, selectors []string, device *resourceapi.Dev
 }
 
 // attributeValue spells a value of one of the types that we publish.
-func attributeValue(device *resourceapi.Device, name resourceapi.FullyQualifiedName) (string, bool) {
-	attribute := device.Attributes[resourceapi.QualifiedName(strings.TrimPrefix(string(name), api.DriverName+"/"))]
+func attributeValue(device device, name resourceapi.FullyQualifiedName) (string, bool) {
+	attribute := inventory.Attribute(device.in, device.Device, resourceapi.QualifiedName(strings.TrimPrefix(string(name), api.DriverName+"/")))
 	if attribute.IntValue != nil {
 		return strconv.FormatInt(*attribute.IntValue, 10), true
 	}

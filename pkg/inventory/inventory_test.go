@@ -45,3 +45,22 @@ func TestNVIDIAsAttributes(t *testing.T) {
 		memory.String(),
 	})
 }
+
+func TestCompactSlicesShareDevicesAndLoseNothing(t *testing.T) {
+	var compact []*resourceapi.ResourceSlice
+	for _, uuid := range []string{"GPU-a", "GPU-b"} {
+		gpu := gpus.Discover(t, gpus.Machine(t, "H100-80GB-SXM"))[0]
+		gpu.UUID, gpu.PCIBusID = uuid, "bus of "+uuid
+		whole, slice := publish(t, gpu, 1), publish(t, gpu, 1)
+		for range 2 {
+			_, err := inventory.Compact(slice)
+			check.NoError(t, err)
+		}
+		check.Equal(t, "GPUs", inventory.Pool{"a": whole}.GPUs(), inventory.Pool{"a": slice}.GPUs())
+		for i, device := range whole.Spec.Devices {
+			check.Equal(t, "attributes", device.Attributes, inventory.Attributes(slice, &slice.Spec.Devices[i]))
+		}
+		compact = append(compact, slice)
+	}
+	check.Equal(t, "whether the devices are shared", true, &compact[0].Spec.Devices[0] == &compact[1].Spec.Devices[0])
+}

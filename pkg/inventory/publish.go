@@ -22,6 +22,8 @@ const NVIDIADomain = "gpu.nvidia.com"
 
 // The attributes and capacities that are read back as well as written.
 const (
+	attributeParentUUID   = NVIDIADomain + "/parentUUID"
+	attributePCIBusID     = "resource.kubernetes.io/pciBusID"
 	attributeMaxInstances = "maxInstances"
 	attributeGPUDecoders  = "gpuDecoders"
 	attributeGPUEncoders  = "gpuEncoders"
@@ -94,14 +96,14 @@ func (g GPU) Devices() ([]resourceapi.Device, error) {
 				Attributes: map[resourceapi.QualifiedName]resourceapi.DeviceAttribute{
 					NVIDIADomain + "/type":                  text("mig"),
 					NVIDIADomain + "/profile":               text(string(shape.Profile)),
-					NVIDIADomain + "/parentUUID":            text(g.UUID),
+					attributeParentUUID:                     text(g.UUID),
 					NVIDIADomain + "/productName":           text(g.ProductName),
 					NVIDIADomain + "/brand":                 text(g.Brand),
 					NVIDIADomain + "/architecture":          text(g.Architecture),
 					NVIDIADomain + "/cudaComputeCapability": capability,
 					NVIDIADomain + "/driverVersion":         driver,
 					NVIDIADomain + "/cudaDriverVersion":     cuda,
-					"resource.kubernetes.io/pciBusID":       text(g.PCIBusID),
+					attributePCIBusID:                       text(g.PCIBusID),
 
 					"gpu":                 number(g.Index),
 					"start":               number(start),

@@ -113,11 +113,11 @@ func (x gpuIndex) addOffers(published []*resourceapi.ResourceSlice) {
 	for node, pool := range pools {
 		for _, slice := range pool.Latest() {
 			for _, offered := range (inventory.Pool{slice.Name: slice}).GPUs() {
-				attributes := slice.Spec.Devices[0].Attributes
+				attribute := func(name resourceapi.QualifiedName) string {
+					return ptr.Deref(inventory.Attribute(slice, &slice.Spec.Devices[0], inventory.NVIDIADomain+"/"+name).StringValue, "")
+				}
 				gpu := x.at(node, offered.Index)
-				gpu.offered = offered
-				gpu.UUID = ptr.Deref(attributes[inventory.NVIDIADomain+"/parentUUID"].StringValue, "")
-				gpu.Product = ptr.Deref(attributes[inventory.NVIDIADomain+"/productName"].StringValue, "")
+				gpu.offered, gpu.UUID, gpu.Product = offered, attribute("parentUUID"), attribute("productName")
 			}
 		}
 	}

@@ -29,7 +29,7 @@ type Query struct {
 
 // Snapshot is the objects that an [Overview] is built from.
 type Snapshot struct {
-	// Pods are those in the phase Pending.
+	// Pods must include those in the phase Pending.
 	Pods           []*corev1.Pod
 	Claims         []*resourceapi.ResourceClaim
 	ResourceSlices []*resourceapi.ResourceSlice

@@ -50,7 +50,7 @@ func watchCluster(client kubernetes.Interface) (*watchedCluster, error) {
 		classes:    resourceinformers.NewDeviceClassInformer(client, 0, nil),
 		namespaces: coreinformers.NewNamespaceInformer(client, 0, nil),
 	}
-	return c, errors.Join(c.resourceSlices.SetTransform(trim), c.nodes.SetTransform(trim))
+	return c, errors.Join(c.resourceSlices.SetTransform(inventory.Compact), c.nodes.SetTransform(trimNode))
 }
 
 func (c *watchedCluster) profiles() []geometry.Profile {
@@ -137,16 +137,11 @@ func indexStaticResources(object any) (keys []string, _ error) {
 	return keys, nil
 }
 
-// trim keeps of an object only what is read above, which is a small part.
-func trim(object any) (any, error) {
-	switch object := object.(type) {
-	case *resourceapi.ResourceSlice:
-		for i, device := range object.Spec.Devices {
-			object.Spec.Devices[i] = resourceapi.Device{Name: device.Name}
-		}
-	case *corev1.Node:
-		object.Annotations, object.ManagedFields = nil, nil
-		object.Status = corev1.NodeStatus{Allocatable: api.StaticMIG(object)}
+// trimNode keeps only what is read above, which is a small part.
+func trimNode(object any) (any, error) {
+	if node, ok := object.(*corev1.Node); ok {
+		node.Annotations, node.ManagedFields = nil, nil
+		node.Status = corev1.NodeStatus{Allocatable: api.StaticMIG(node)}
 	}
 	return object, nil
 }

@@ -58,6 +58,15 @@ func (d driver) launch(ctx context.Context, milestone pods.Milestone, all ...*co
 	return end.Sub(start), err
 }
 
+// launchAndSettle times pods to their binding, and returns once they run.
+func (d driver) launchAndSettle(ctx context.Context, all []*corev1.Pod) (time.Duration, error) {
+	took, err := d.launch(ctx, pods.Bound, all...)
+	if err == nil {
+		_, err = d.timeline.Await(ctx, pods.Running, names(all)...)
+	}
+	return took, err
+}
+
 // remove deletes pods, and returns how long they took to end.
 func (d driver) remove(ctx context.Context, all ...*corev1.Pod) (time.Duration, error) {
 	start := time.Now()

@@ -65,11 +65,11 @@ func (s Suite) scale(ctx context.Context) error {
 				if err != nil {
 					return fmt.Errorf("%s: %w", f.name, err)
 				}
-				usage, err := d.cluster.Usage("allocator")
+				usage, err := d.cluster.Usage()
 				if err != nil {
 					return err
 				}
-				if peak = max(peak, usage.PeakMiB); nodes == sizes[0] {
+				if peak = max(peak, usage["allocator"].PeakMiB); nodes == sizes[0] {
 					small[f.name] = took
 				} else {
 					fmt.Fprintf(s.Out, "  %-58s %9.1f %9.1f %6.1f\n", f.name, milliseconds(small[f.name]), milliseconds(took), float64(took)/float64(small[f.name]))
@@ -109,14 +109,6 @@ func (d driver) fill(ctx context.Context, nodes int) (time.Duration, error) {
 		}
 	})
 	return d.launchAndSettle(ctx, all)
-}
-
-func (d driver) launchAndSettle(ctx context.Context, all []*corev1.Pod) (time.Duration, error) {
-	took, err := d.launch(ctx, pods.Bound, all...)
-	if err == nil {
-		_, err = d.timeline.Await(ctx, pods.Running, names(all)...)
-	}
-	return took, err
 }
 
 func (d driver) admit(ctx context.Context, _ int) (time.Duration, error) {

@@ -16,7 +16,7 @@ const createTime, destroyTime = 200 * time.Millisecond, time.Second
 func (s Suite) slowGPUs(ctx context.Context) error {
 	s.heading("Seconds to start and end %d pods on 8 GPUs that take %v to create a slice and %v to destroy it", slotsPerNode, createTime, destroyTime)
 	var took [2]time.Duration
-	var plugin devcluster.Usage
+	var usage map[string]devcluster.Usage
 	for i, name := range []string{"one lock per node", "migslice"} {
 		if err := s.on(ctx, 1, devcluster.Options{Kubelets: kubelet.Behaviour{Serialize: i == 0}}, func(ctx context.Context, d driver) error {
 			for _, gpu := range d.cluster.Machines["node-0"].GPUs() {
@@ -33,7 +33,7 @@ func (s Suite) slowGPUs(ctx context.Context) error {
 			}
 			ending, err := d.remove(ctx, all...)
 			if err == nil {
-				plugin, err = d.cluster.Usage("node-0")
+				usage, err = d.cluster.Usage()
 			}
 			took[i] = starting + ending
 			return err
@@ -43,6 +43,6 @@ func (s Suite) slowGPUs(ctx context.Context) error {
 		s.figure(name, took[i].Seconds())
 	}
 	s.judge("one lock per node / migslice", float64(took[0])/float64(took[1]), target{least: 4})
-	s.judge("the plugin's peak memory, MiB", plugin.PeakMiB, target{most: 60})
+	s.judge("the plugin's peak memory, MiB", usage["kubelet-plugin"].PeakMiB, target{most: 60})
 	return nil
 }

@@ -2,7 +2,14 @@ package bench
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/migslice/migslice/test/devcluster"
 	"github.com/migslice/migslice/test/pods"
@@ -16,6 +23,8 @@ type rate struct {
 	name string
 	workload
 	perSecond float64
+	// cpu says where the time of the last round went.
+	cpu string
 }
 
 // bindRates measures workloads by turns on one cluster. Their pods stay.
@@ -33,23 +42,34 @@ func (s Suite) bindRates(ctx context.Context, options devcluster.Options, size i
 				if err != nil {
 					return err
 				}
-				time.Sleep(settle)
-				took, err := d.launch(ctx, pods.Bound, all...)
+				took, cpu, err := d.bind(ctx, all)
 				if err != nil {
 					return err
 				}
-				if _, err := d.timeline.Await(ctx, pods.Running, names(all)...); err != nil {
-					return err
-				}
+				r.cpu = cpu
 				samples[i] = append(samples[i], float64(size)/took.Seconds())
 			}
 		}
 		for i, r := range rates {
 			r.perSecond = median(samples[i])
-			s.figure(r.name, r.perSecond)
+			if s.figure(r.name, r.perSecond); options.LiftRateLimits {
+				fmt.Fprintf(s.Out, "      CPU ms per pod:%s\n", r.cpu)
+			}
 		}
 		return nil
 	})
+}
+
+// bind times a batch to its last binding, and lists each program's CPU time per pod until all run.
+func (d driver) bind(ctx context.Context, all []*corev1.Pod) (took time.Duration, cpu string, _ error) {
+	time.Sleep(settle)
+	before, beforeErr := d.cluster.Usage()
+	took, err := d.launchAndSettle(ctx, all)
+	after, afterErr := d.cluster.Usage()
+	for _, program := range slices.Sorted(maps.Keys(after)) {
+		cpu += fmt.Sprintf(" %s %.1f", strings.TrimPrefix(program, "kube-"), milliseconds(after[program].CPU-before[program].CPU)/float64(len(all)))
+	}
+	return took, cpu, errors.Join(beforeErr, err, afterErr)
 }
 
 // stockRates gives each workload a cluster of its own, as stock DRA slows down with

@@ -14,8 +14,6 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
-
-	"github.com/prometheus/procfs"
 )
 
 const restartDelay = 200 * time.Millisecond
@@ -125,24 +123,6 @@ func (c *Cluster) Pause(name string) (resume func()) {
 	running := c.process(name).running.Load()
 	_ = running.Signal(syscall.SIGSTOP)
 	return func() { _ = running.Signal(syscall.SIGCONT) }
-}
-
-// Usage is what a process has used since it last started.
-type Usage struct {
-	CPU time.Duration
-	// PeakMiB is its greatest resident size, which counts its program's pages too.
-	PeakMiB float64
-}
-
-// Usage looks at the process with the log of that name.
-func (c *Cluster) Usage(name string) (Usage, error) {
-	running, err := procfs.NewProc(c.process(name).running.Load().Pid)
-	if err != nil {
-		return Usage{}, err
-	}
-	stat, statErr := running.Stat()
-	status, statusErr := running.NewStatus()
-	return Usage{time.Duration(stat.CPUTime() * float64(time.Second)), float64(status.VmHWM) / (1 << 20)}, errors.Join(statErr, statusErr)
 }
 
 func (c *Cluster) process(name string) *process {

@@ -194,7 +194,7 @@ func makeForeignSlice(machine *emulator.Machine, random *rand.Rand) error {
 	}
 	defer gpu.Close()
 	if gpu.ReadProfiles(klog.Logger{}) != nil {
-		return nil //nolint:nilerr // The plugin has yet to restore the mode.
+		return nil // The plugin has yet to restore the mode.
 	}
 	shape := &gpu.Shapes[slices.IndexFunc(gpu.Shapes, func(shape geometry.Shape) bool { return strings.HasSuffix(string(shape.Profile), "+me") })]
 	for _, start := range shape.Starts {

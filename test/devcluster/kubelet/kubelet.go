@@ -65,8 +65,10 @@ func Register(ctx context.Context, client kubernetes.Interface, config Config) (
 	if err := os.MkdirAll(k.registryDir(), 0o750); err != nil {
 		return nil, err
 	}
-	_, err := client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Create(ctx,
-		&coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: config.NodeName}}, metav1.CreateOptions{})
+	// kube-controller-manager ignores the renewals of a lease that it first saw without a time.
+	_, err := client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Create(ctx, &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{Name: config.NodeName}, Spec: coordinationv1.LeaseSpec{RenewTime: new(metav1.NowMicro())},
+	}, metav1.CreateOptions{})
 	if err := errors.Join(err, k.CreateNode(ctx)); err != nil {
 		return nil, fmt.Errorf("register %s: %w", config.NodeName, err)
 	}
