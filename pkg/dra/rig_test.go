@@ -36,7 +36,7 @@ var (
 // nowhere. The end-to-end tests have the real API server.
 type rig struct {
 	*plugin
-	t        *testing.T
+	t        testing.TB
 	dir      string
 	list     string
 	machine  *emulator.Machine
@@ -45,7 +45,7 @@ type rig struct {
 	onStatus func()
 }
 
-func newRig(t *testing.T, list string) *rig {
+func newRig(t testing.TB, list string) *rig {
 	return (&rig{t: t, dir: t.TempDir(), list: list}).restart()
 }
 

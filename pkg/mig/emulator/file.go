@@ -7,11 +7,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"sync/atomic"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 )
 
 // file is a value that processes share. It is the zero value until it is first written.
@@ -65,5 +63,9 @@ func (f *file[T]) update(change func(*T)) error {
 	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(f.stem+".json", data, 0o600, renameio.WithTempDir(filepath.Dir(f.stem)))
+	// Like a GPU's state it need not outlast the power, so it is not synced.
+	if err := os.WriteFile(f.stem+".new", data, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(f.stem+".new", f.stem+".json")
 }

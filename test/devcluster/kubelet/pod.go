@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -143,15 +144,29 @@ func (w *podWorker) prepare(ctx context.Context) (env []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	specs, err := cdi.NewCache(cdi.WithSpecDirs(w.CDIDir), cdi.WithAutoRefresh(false))
-	if err != nil {
-		return nil, err
+	return w.resolve(claims, devices)
+}
+
+// resolve reads only the specs that are named after the claims. A runtime has the others cached.
+func (w *podWorker) resolve(claims []*drapb.Claim, devices []string) (env []string, _ error) {
+	known := map[string]*cdi.Device{}
+	for _, claim := range claims {
+		paths, _ := filepath.Glob(filepath.Join(w.CDIDir, "*"+claim.GetUid()+".json"))
+		for _, path := range paths {
+			spec, err := cdi.ReadSpec(path, 0)
+			if err != nil {
+				return nil, err
+			}
+			for _, device := range spec.Devices {
+				known[spec.Kind+"="+device.Name] = spec.GetDevice(device.Name)
+			}
+		}
 	}
 	for _, device := range devices {
-		if specs.GetDevice(device) == nil {
+		if known[device] == nil {
 			return nil, fmt.Errorf("unresolvable CDI device %s", device)
 		}
-		env = append(env, specs.GetDevice(device).ContainerEdits.Env...)
+		env = append(env, known[device].ContainerEdits.Env...)
 	}
 	return env, nil
 }
