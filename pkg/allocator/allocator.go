@@ -14,6 +14,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
@@ -30,6 +31,7 @@ const (
 
 type allocator struct {
 	writer writer
+	events events.EventRecorder
 	queue  podQueue
 	// wake asks for a pass. Requests that come during one are served together.
 	wake chan struct{}
@@ -39,11 +41,11 @@ type allocator struct {
 }
 
 // allocate runs until ctx ends. Only the leader may call it.
-func allocate(ctx context.Context, informers cache.Informers, writer writer, namespace string) error {
+func allocate(ctx context.Context, informers cache.Informers, writer writer, recorder events.EventRecorder, config Config) error {
 	queue := podQueue{priorityqueue.New("pods", func(options *priorityqueue.Opts[types.UID]) {
 		options.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[types.UID](firstRetryDelay, maxRetryDelay)
 	})}
-	a := &allocator{writer: writer, queue: queue, wake: make(chan struct{}, 1), state: newState(clock.RealClock{}, queue, namespace)}
+	a := &allocator{writer: writer, events: recorder, queue: queue, wake: make(chan struct{}, 1), state: newState(clock.RealClock{}, queue, config.Namespace, config.Options)}
 
 	var group sync.WaitGroup
 	defer group.Wait()
@@ -59,7 +61,7 @@ func allocate(ctx context.Context, informers cache.Informers, writer writer, nam
 			fail(fmt.Errorf("watch Kueue: %w", err))
 		}
 	})
-	if err := a.watch(ctx, informers); err != nil {
+	if err := connect(ctx, informers, a.clusterFeeds()...); err != nil {
 		return fmt.Errorf("watch the cluster: %w", err)
 	}
 	<-kueueKnown.Done()

@@ -140,6 +140,9 @@ func (s *state) answerCheck(w *workload) {
 		for _, t := range before {
 			s.gainedRoom(t.node)
 		}
+		for _, t := range w.seats {
+			s.doubtEarmarks(t.node)
+		}
 	}
 	if w.fresh || next != w.answer {
 		s.agenda.urgent(w.UID)
@@ -209,7 +212,7 @@ func (s *state) findSeats(w *workload) (seats []*seat, why string) {
 		count := kueue.PodsLeft(w.Workload, w.admission, set.PodSet)
 		for i := range count {
 			t := s.newSeat(w, set.Name, set.model)
-			outcome := s.choose(t.standIn, s.candidates)
+			outcome := s.chooseByRight(t.standIn, anywhere)
 			if outcome.stage != fits {
 				why = fmt.Sprintf("%d of the %d pod(s) of set %s fit: %s", i, count, set.Name, s.explain(t.standIn, outcome, sync.OnceValue(s.offeredProfiles)).message)
 				for _, t := range seats {

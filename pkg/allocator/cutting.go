@@ -31,6 +31,8 @@ type cut struct {
 	shares [][]api.AllocatedDevice
 	// cost orders cuts: by the subrequests chosen, and then by memory.
 	cost []int
+	// slices are those of the open claims.
+	slices []geometry.Slice
 }
 
 func (s *state) orderOf(p *pod) order {
@@ -42,11 +44,7 @@ func (s *state) orderOf(p *pod) order {
 		}
 		o.plain = o.plain && claim.spec.Plain()
 		for _, options := range claim.spec.Requests {
-			i := slices.IndexFunc(o.wants, func(want firstfit.Want) bool { return want.Profile == options[0].Profile })
-			if i < 0 {
-				i, o.wants = len(o.wants), append(o.wants, firstfit.Want{Profile: options[0].Profile})
-			}
-			o.wants[i].Count += options[0].Count
+			o.wants = firstfit.AddWant(o.wants, options[0].Profile, options[0].Count)
 		}
 	}
 	return o
@@ -134,7 +132,7 @@ func (o order) deal(nodeName string, choose func([]claimspec.Option) firstfit.Ch
 		}
 		for _, options := range claim.spec.Requests {
 			choice := choose(options)
-			c.cost = append(c.cost, choice.Option)
+			c.cost, c.slices = append(c.cost, choice.Option), append(c.slices, choice.Slices...)
 			for _, slice := range choice.Slices {
 				c.shares[i] = append(c.shares[i], api.AllocatedDevice{Slice: slice, Node: nodeName, Request: options[choice.Option].Name})
 				memory += slice.Profile.MemoryGB()

@@ -16,6 +16,7 @@ import (
 	"k8s.io/dynamic-resource-allocation/structured"
 
 	"github.com/migslice/migslice/pkg/api"
+	"github.com/migslice/migslice/pkg/firstfit"
 	"github.com/migslice/migslice/pkg/gpumodel"
 	"github.com/migslice/migslice/pkg/inventory"
 	"github.com/migslice/migslice/test/check"
@@ -67,10 +68,11 @@ func TestUpstreamAllocatorAgrees(t *testing.T) {
 	selectors := cel.NewCache(1000, cel.Features{})
 	features := structured.Features{PartitionableDevices: true, PrioritizedList: true, ConsumableCapacity: true}
 	outcomes := map[bool]int{}
-	for range 250 {
+	for round := range 250 {
 		first, second := gpumodel.BuiltIn()[random.IntN(len(gpumodel.BuiltIn()))], gpumodel.BuiltIn()[random.IntN(len(gpumodel.BuiltIn()))]
 		profiles := slices.Concat(first.Profiles, second.Profiles)
-		r := startedRig(t, first.ID+","+second.ID)
+		r := newRigWith(t, []firstfit.Policy{firstfit.Packed, firstfit.Lowest}[round%2], first.ID+","+second.ID)
+		r.start()
 		n := r.nodes["node-0"]
 		allocated := sets.New[structured.DeviceID]()
 

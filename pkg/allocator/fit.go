@@ -3,11 +3,7 @@ package allocator
 import (
 	"cmp"
 	"context"
-	"errors"
-	"slices"
-	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/migslice/migslice/pkg/api"
@@ -16,15 +12,6 @@ import (
 	"github.com/migslice/migslice/pkg/nodefit"
 	"github.com/migslice/migslice/pkg/quota"
 )
-
-// Selectors hold up every other pod while they run, so they get this long. An
-// ordinary one takes a small part of it.
-const (
-	selectorTime        = 2 * time.Second
-	selectorTimePerNode = 20 * time.Millisecond
-)
-
-var errSelectorsTooSlow = errors.New("its selectors take too long")
 
 // stage is how far a pod got through the checks on a node.
 type stage int
@@ -51,8 +38,12 @@ type verdict struct {
 
 	node   string
 	shares [][]api.AllocatedDevice
+	// slices are those of the shares that are yet to be cut.
+	slices []geometry.Slice
 	// seat is the one that the pod takes or trades in, if any.
 	seat *seat
+	// landing is the same for the replacement of a pod that was moved.
+	landing *earmark
 }
 
 func (v *verdict) stoppedAt(at stage, cause string) {
@@ -75,54 +66,6 @@ type attempt struct {
 	// neighbours is surveyed when the first node has room.
 	neighbours *nodefit.Neighbours
 	verdict    verdict
-}
-
-// choose returns the first of the nodes that suit the pod best, or why none has room.
-func (s *state) choose(p *pod, nodes []*node) *verdict {
-	return s.chooseFor(p, s.orderOf(p), nodes)
-}
-
-func (s *state) chooseFor(p *pod, o order, nodes []*node) *verdict {
-	a := &attempt{state: s, pod: p, order: o}
-	ctx := context.Background()
-	if a.order.plain {
-		if exceeded := s.overQuota(p, a.order.usage()); exceeded != "" {
-			return &verdict{stage: overQuota, causes: sets.New(exceeded)}
-		}
-	} else {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, selectorTime+selectorTimePerNode*time.Duration(len(nodes)), errSelectorsTooSlow)
-		defer cancel()
-	}
-
-	var best []*corev1.Node
-	var cuts []cut
-	for _, n := range nodes {
-		c, at, cause := a.try(ctx, n)
-		if at != fits {
-			if a.verdict.stoppedAt(at, cause); at >= deferred {
-				return &a.verdict
-			}
-			continue
-		}
-		if len(cuts) > 0 && slices.Compare(c.cost, cuts[0].cost) < 0 {
-			best, cuts = nil, nil
-		}
-		if len(cuts) == 0 || slices.Equal(c.cost, cuts[0].cost) {
-			best, cuts = append(best, n.object), append(cuts, c)
-		}
-		if a.order.plain && (p.Spec.NodeName != "" || a.neighbours.Indifferent(n.object)) {
-			break
-		}
-	}
-	if len(best) == 0 {
-		return &a.verdict
-	}
-	favourite := 0
-	if len(best) > 1 {
-		favourite = a.neighbours.Favourite(best)
-	}
-	return &verdict{stage: fits, node: best[favourite].Name, shares: cuts[favourite].shares}
 }
 
 // try returns the stage that the pod reaches on a node, with its cut or the cause.

@@ -37,13 +37,17 @@ type Config struct {
 	MetricsAddress string
 	// ProbeAddress serves /healthz, unless it is empty.
 	ProbeAddress string
+	Options
 }
 
 // Run waits to be elected, and then allocates until ctx ends. It returns an error
 // if it loses the lease, and the process must then exit.
 func Run(ctx context.Context, restConfig *rest.Config, config Config) error {
-	scheme := runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), kueueapi.AddToScheme(scheme)); err != nil {
+	if err := config.validate(); err != nil {
+		return err
+	}
+	scheme, err := newScheme()
+	if err != nil {
 		return err
 	}
 	lease, err := newLease(restConfig, config.Namespace)
@@ -85,12 +89,17 @@ func Run(ctx context.Context, restConfig *rest.Config, config Config) error {
 		if err := keepTemplates(ctx, mgr); err != nil {
 			return fmt.Errorf("keep the ResourceClaimTemplates: %w", err)
 		}
-		return allocate(ctx, mgr.GetCache(), writer{clientset, mgr.GetClient()}, config.Namespace)
+		return allocate(ctx, mgr.GetCache(), writer{clientset, mgr.GetClient()}, mgr.GetEventRecorder(api.AllocatorName), config)
 	})
 	if err := mgr.Add(lead); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)
+}
+
+func newScheme() (*runtime.Scheme, error) {
+	scheme := runtime.NewScheme()
+	return scheme, errors.Join(clientgoscheme.AddToScheme(scheme), kueueapi.AddToScheme(scheme))
 }
 
 // requestsFor turns a function that indexes objects by the names of others into

@@ -22,8 +22,9 @@ const classQuotaSuffix = ".deviceclass." + resourceapi.GroupName + "/devices"
 
 // namespace is all that is known under a namespace's name.
 type namespace struct {
-	labels labels.Set
-	quotas map[string]*corev1.ResourceQuota
+	labels  labels.Set
+	quotas  map[string]*corev1.ResourceQuota
+	budgets map[string]budget
 	// holders have slices, placed by us or static.
 	holders sets.Set[*pod]
 	// standalone are the allocated claims that belong to no pod.
@@ -35,7 +36,7 @@ type namespace struct {
 func (s *state) namespaceNamed(name string) *namespace {
 	if s.namespaces[name] == nil {
 		s.namespaces[name] = &namespace{
-			quotas: map[string]*corev1.ResourceQuota{}, holders: sets.New[*pod](),
+			quotas: map[string]*corev1.ResourceQuota{}, budgets: map[string]budget{}, holders: sets.New[*pod](),
 			standalone: sets.New[types.NamespacedName](), used: map[*corev1.ResourceQuota]quota.Usage{},
 		}
 	}

@@ -33,12 +33,13 @@ type node struct {
 
 	residents              sets.Set[*pod]
 	allocatable, requested amounts
+	earmarks               sets.Set[*earmark]
 }
 
 func (s *state) node(name string) *node {
 	n := s.nodes[name]
 	if n == nil {
-		n = &node{name: name, pool: inventory.Pool{}, residents: sets.New[*pod](), requested: amounts{}}
+		n = &node{name: name, pool: inventory.Pool{}, residents: sets.New[*pod](), requested: amounts{}, earmarks: sets.New[*earmark]()}
 		s.nodes[name] = n
 	}
 	return n

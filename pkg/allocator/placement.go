@@ -2,7 +2,6 @@ package allocator
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -65,7 +64,7 @@ func (s *state) place(p *pod, nodeName string, shares [][]api.AllocatedDevice) {
 
 func (s *state) hold(p *pod) {
 	if p.placement != nil {
-		s.slices.Hold(firstfit.Holder(p.UID), p.placement.node, slicesOf(slices.Concat(p.placement.shares...)))
+		s.slices.Hold(firstfit.Holder(p.UID), p.placement.node, p.slices())
 	}
 }
 
@@ -101,7 +100,7 @@ func (s *state) adopt(p *pod) {
 // over, when its slices may be another pod's. Only a bound pod keeps them.
 func (s *state) noticeLateAllocation(claim *resourceapi.ResourceClaim) {
 	p := s.pods[owningPod(claim)]
-	if p == nil || !p.queued || len(devicesOf(claim)) == 0 {
+	if p == nil || p.line == nil || len(devicesOf(claim)) == 0 {
 		return
 	}
 	s.dequeue(p)

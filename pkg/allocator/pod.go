@@ -2,11 +2,13 @@ package allocator
 
 import (
 	"cmp"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/migslice/migslice/pkg/api"
+	"github.com/migslice/migslice/pkg/geometry"
 	"github.com/migslice/migslice/pkg/nodefit"
 	"github.com/migslice/migslice/pkg/quota"
 )
@@ -31,10 +33,14 @@ type pod struct {
 	// arrival orders the pods that were created within the same second.
 	arrival uint64
 
-	queued bool
-	// verdict is the outcome of the pod's last look at all nodes. It is nil
-	// when the pod has changed since.
-	verdict *verdict
+	// line is nil unless the pod is queued. apart means that it shares none.
+	line    *line
+	apart   bool
+	waiting waiting
+	// earmark is the room kept for a waiter, or for the replacement of a pod that is
+	// moved. For a stand-in it is the one that it holds.
+	earmark  *earmark
+	eviction eviction
 	// obstacle is why the pod waits, for its owner to read.
 	obstacle obstacle
 
@@ -47,6 +53,14 @@ type pod struct {
 	seat *seat
 	// isStandIn marks the model of a pod to come, which the API does not have.
 	isStandIn bool
+}
+
+// slices returns those that the pod has been given.
+func (p *pod) slices() []geometry.Slice {
+	if p.placement == nil {
+		return nil
+	}
+	return slicesOf(slices.Concat(p.placement.shares...))
 }
 
 // obstacle is the reason and message of a false condition.

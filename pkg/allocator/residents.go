@@ -3,11 +3,13 @@ package allocator
 import (
 	"iter"
 	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	resourcehelper "k8s.io/component-helpers/resource"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/utils/ptr"
 
 	"github.com/migslice/migslice/pkg/nodefit"
@@ -53,6 +55,9 @@ func (s *state) charge(p *pod) {
 	if p.Spec.NodeName == "" && !p.isStandIn {
 		s.unbound.Insert(p)
 	}
+	if !p.isStandIn {
+		s.residentsByPriority.add(corev1helpers.PodPriority(p.Pod), p)
+	}
 	if p.rules.Repels() {
 		s.repellers.Insert(p)
 	}
@@ -69,6 +74,7 @@ func (s *state) discharge(p *pod) {
 	n.residents.Delete(p)
 	s.unbound.Delete(p)
 	s.repellers.Delete(p)
+	s.residentsByPriority.remove(corev1helpers.PodPriority(p.Pod), p)
 	p.chargedTo = ""
 	s.gainedRoom(n.name)
 	s.residentsChanged()
@@ -78,20 +84,27 @@ func (s *state) discharge(p *pod) {
 // lacks says what the node has too little of for a pod: the first resource by
 // name, or a host port.
 func (s *state) lacks(n *node, p *pod) string {
-	var lacking corev1.ResourceName
-	for name, amount := range p.requests {
-		if amount > 0 && amount > n.allocatable[name]-n.requested[name] && (lacking == "" || name < lacking) && !s.leftToDRA(n, name) {
-			lacking = name
-		}
+	if lacking := s.lacking(n, p); len(lacking) > 0 {
+		return string(slices.Min(lacking))
 	}
-	if lacking == "" && p.rules.UsesHostPorts() {
+	if p.rules.UsesHostPorts() {
 		for resident := range n.residents {
 			if p.rules.ClashesWith(resident.rules) {
 				return "host ports"
 			}
 		}
 	}
-	return string(lacking)
+	return ""
+}
+
+// lacking returns the resources that the node has too little of for a pod.
+func (s *state) lacking(n *node, p *pod) (names []corev1.ResourceName) {
+	for name, amount := range p.requests {
+		if amount > 0 && amount > n.allocatable[name]-n.requested[name] && !s.leftToDRA(n, name) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // leftToDRA reports whether the scheduler serves an extended resource from a

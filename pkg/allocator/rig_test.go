@@ -2,7 +2,6 @@ package allocator
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +14,7 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/migslice/migslice/pkg/api"
+	"github.com/migslice/migslice/pkg/firstfit"
 	"github.com/migslice/migslice/pkg/geometry"
 	"github.com/migslice/migslice/pkg/inventory"
 	"github.com/migslice/migslice/test/check"
@@ -25,19 +25,33 @@ import (
 // rig feeds events to a state. Its clock moves only when a test moves it.
 type rig struct {
 	*state
-	t     *testing.T
+	t     testing.TB
 	clock *clocktesting.FakeClock
 	// timers has the delay with which each pod was last put on the agenda.
 	timers map[types.UID]time.Duration
+
+	// allocatable is for the nodes that are added next.
+	allocatable corev1.ResourceList
+	offers      map[string][]resourceapi.ResourceSliceSpec
 }
 
 func (r *rig) urgent(pod types.UID)                       { r.timers[pod] = 0 }
 func (r *rig) routine(pod types.UID, after time.Duration) { r.timers[pod] = after }
 
-// newRig has a node with 4 CPUs for each list of GPUs, and has not started.
-func newRig(t *testing.T, nodes ...string) *rig {
+// newRig has a node with 4 CPUs for each list of GPUs, and has not started. It places
+// lowest first, which makes positions easy to tell.
+func newRig(t testing.TB, nodes ...string) *rig {
+	return newRigWith(t, firstfit.Lowest, nodes...)
+}
+
+func newRigWith(t testing.TB, policy firstfit.Policy, nodes ...string) *rig {
+	options := DefaultOptions()
+	options.Placement = policy
 	r := &rig{t: t, clock: clocktesting.NewFakeClock(time.Unix(1e9, 0)), timers: map[types.UID]time.Duration{}}
-	r.state = newState(r.clock, r, "migslice-system")
+	r.offers, r.allocatable = map[string][]resourceapi.ResourceSliceSpec{}, corev1.ResourceList{
+		corev1.ResourceCPU: resource.MustParse("4"), corev1.ResourceMemory: resource.MustParse("4Gi"), corev1.ResourcePods: resource.MustParse("10"),
+	}
+	r.state = newState(r.clock, r, "migslice-system", options)
 	for i, list := range nodes {
 		r.addNode(fmt.Sprint("node-", i), list)
 	}
@@ -53,24 +67,22 @@ func startedRig(t *testing.T, nodes ...string) *rig {
 func (r *rig) addNode(name, list string) {
 	r.setNode(&corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}},
-		Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}, Allocatable: corev1.ResourceList{
-			corev1.ResourceCPU: resource.MustParse("4"), corev1.ResourceMemory: resource.MustParse("4Gi"), corev1.ResourcePods: resource.MustParse("10"),
-		}},
+		Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}, Allocatable: r.allocatable},
 	})
-	var all []inventory.GPU
-	for _, gpu := range gpus.Discover(r.t, gpus.Machine(r.t, list)) {
-		all = append(all, gpu.GPU)
+	if r.offers[list] == nil {
+		var all []inventory.GPU
+		for _, gpu := range gpus.Discover(r.t, gpus.Machine(r.t, list)) {
+			all = append(all, gpu.GPU)
+		}
+		contents, err := inventory.Slices(all, true)
+		check.NoError(r.t, err)
+		for _, content := range contents {
+			r.offers[list] = append(r.offers[list], resourceapi.ResourceSliceSpec{Driver: api.DriverName, Devices: content.Devices, SharedCounters: content.SharedCounters})
+		}
 	}
-	contents, err := inventory.Slices(all, true)
-	check.NoError(r.t, err)
-	for i, content := range contents {
-		r.setResourceSlice(&resourceapi.ResourceSlice{
-			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(name, "-", i)},
-			Spec: resourceapi.ResourceSliceSpec{
-				Driver: api.DriverName, NodeName: &name, Pool: resourceapi.ResourcePool{Name: name, ResourceSliceCount: int64(len(contents))},
-				Devices: content.Devices, SharedCounters: content.SharedCounters,
-			},
-		})
+	for i, spec := range r.offers[list] {
+		spec.NodeName, spec.Pool = &name, resourceapi.ResourcePool{Name: name, ResourceSliceCount: int64(len(r.offers[list]))}
+		r.setResourceSlice(&resourceapi.ResourceSlice{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(name, "-", i)}, Spec: spec})
 	}
 }
 
@@ -148,7 +160,7 @@ func (r *rig) expect(want outcomes) {
 			got[name] = "taking back"
 		case p.placement != nil:
 			got[name] = p.placement.node
-			for _, slice := range slicesOf(slices.Concat(p.placement.shares...)) {
+			for _, slice := range p.slices() {
 				got[name] += fmt.Sprintf(" %d@%d", slice.GPU, slice.Start)
 			}
 		default:

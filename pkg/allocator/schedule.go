@@ -1,109 +1,144 @@
 package allocator
 
 import (
+	"maps"
 	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/migslice/migslice/pkg/geometry"
 )
 
-// enqueue has the pod look at every node in the next pass.
-func (s *state) enqueue(p *pod) {
-	if priority := s.priorityOf(p); priority != p.priority {
-		s.dequeue(p)
-		p.priority = priority
-	}
-	if !p.queued {
-		i, _ := slices.BinarySearchFunc(s.waiters, p, compareTurns)
-		s.waiters = slices.Insert(s.waiters, i, p)
-	}
-	p.queued, p.verdict, s.changes.any = true, nil, true
+// pass is one round of turns.
+type pass struct {
+	*state
+	since changes
+	// roomier are the candidates that have gained room, in name order.
+	roomier []*node
+	offered func() []geometry.Profile
+
+	placed int
+	// passedOver has the pods that did not fit, with how many had been placed by then.
+	passedOver map[*pod]int
 }
 
-func (s *state) dequeue(p *pod) {
-	if p.queued {
-		i, _ := slices.BinarySearchFunc(s.waiters, p, compareTurns)
-		s.waiters = slices.Delete(s.waiters, i, i+1)
-		p.queued = false
-	}
+func compareLines(a, b *line) int {
+	return compareTurns(a.pods[0], b.pods[0])
 }
 
-// schedule gives each waiter its turn. One that does not fit blocks nobody.
+// schedule gives each waiter its turn. One that does not fit blocks nobody, except
+// from the room that is earmarked for it.
 func (s *state) schedule() {
-	since := s.changes
-	if !since.any {
+	if !s.changes.any {
 		return
 	}
+	ps := &pass{state: s, since: s.changes, offered: sync.OnceValue(s.offeredProfiles), passedOver: map[*pod]int{}}
 	s.changes = noChanges()
-	var roomier []*node
-	for _, name := range sets.List(since.roomier) {
-		if n := s.nodes[name]; n != nil && n.isCandidate() {
-			roomier = append(roomier, n)
-		}
-	}
-	offered := sync.OnceValue(s.offeredProfiles)
+	ps.roomier = s.candidatesAmong(ps.since.roomier)
+	workloads := s.openWorkloads(ps.since)
 
-	workloads := s.openWorkloads(since)
-
-	// A workload goes after the pods of its own priority, which are admitted already.
-	for _, p := range s.waiters {
-		for len(workloads) > 0 && workloads[0].priority() > p.priority {
+	for turns := slices.SortedFunc(maps.Values(s.lines), compareLines); len(turns) > 0; {
+		l := turns[0]
+		turns = turns[1:]
+		// A workload goes after the pods of its own priority, which are admitted already.
+		for len(workloads) > 0 && workloads[0].priority() > l.pods[0].priority {
 			s.answerCheck(workloads[0])
 			workloads = workloads[1:]
 		}
-		switch outcome := s.lookAgain(p, since, roomier); {
-		case outcome == p.verdict:
-		case outcome.stage == fits:
-			p.queued, p.obstacle = false, obstacle{}
-			if outcome.seat != nil {
-				s.takeSeat(p, outcome)
-			}
-			s.place(p, outcome.node, outcome.shares)
-			s.agenda.urgent(p.UID)
-			s.wakeSharers(p)
-		default:
-			p.verdict = outcome
-			s.setObstacle(p, s.explain(p, outcome, offered))
-			if outcome.stage == setBack && !p.hasNews() {
-				s.agenda.routine(p.UID, p.setbacks.until.Sub(s.clock.Now()))
-			}
+		if movedUp := ps.serve(l.pods[0]); movedUp && len(l.pods) > 0 {
+			i, _ := slices.BinarySearchFunc(turns, l, compareLines)
+			turns = slices.Insert(turns, i, l)
 		}
 	}
-	s.waiters = slices.DeleteFunc(s.waiters, func(p *pod) bool { return !p.queued })
 	for _, w := range workloads {
 		s.answerCheck(w)
 	}
+	for p, before := range ps.passedOver {
+		p.waiting.overtaken += ps.placed - before
+	}
+}
+
+// candidatesAmong returns them in name order.
+func (s *state) candidatesAmong(names sets.Set[string]) (nodes []*node) {
+	for _, name := range sets.List(names) {
+		if n := s.nodes[name]; n != nil && n.isCandidate() {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes
+}
+
+// serve gives the first pod of a line its turn, and reports whether it left the line.
+func (ps *pass) serve(p *pod) (left bool) {
+	old, earmarked := p.line.verdict, p.earmark
+	outcome := ps.lookAgain(p)
+	if outcome.stage == fits {
+		ps.admit(p, outcome)
+		return true
+	}
+	// The later stages depend on more than the pods of a line have in common.
+	if outcome.stage > lacksResources {
+		left = ps.setApart(p)
+	}
+	if ps.makeRoom(p, outcome); p.earmark != nil {
+		left = ps.setApart(p) || left
+	}
+	ps.passedOver[p] = ps.placed
+	if p.line.verdict = outcome; outcome != old || p.earmark != earmarked || left {
+		ps.tell(p.line, p.earmark.amend(ps.explain(p, outcome, ps.offered)))
+		if outcome.stage == setBack && !p.hasNews() {
+			ps.agenda.routine(p.UID, p.setbacks.until.Sub(ps.clock.Now()))
+		}
+	}
+	return left
+}
+
+func (ps *pass) admit(p *pod, outcome *verdict) {
+	ps.dequeue(p)
+	p.obstacle = obstacle{}
+	if outcome.seat != nil {
+		ps.takeSeat(p, outcome)
+	}
+	ps.dropEarmark(outcome.landing)
+	ps.place(p, outcome.node, outcome.shares)
+	ps.placed++
+	// The pod may have taken earmarked room, by right of its priority.
+	ps.doubtEarmarks(outcome.node)
+	ps.agenda.urgent(p.UID)
+	ps.wakeSharers(p)
 }
 
 // wakeSharers is for the waiters whose claim has just got, or lost, its slices.
 func (s *state) wakeSharers(p *pod) {
 	for _, key := range p.claimKeys {
 		for sharer := range s.podsOfClaim[key] {
-			if sharer.queued {
-				sharer.verdict, s.changes.any = nil, true
-			}
+			s.wake(sharer)
 		}
 	}
 }
 
-// lookAgain returns the pod's verdict itself if that still stands.
-func (s *state) lookAgain(p *pod, since changes, roomier []*node) *verdict {
-	if seats := s.seatsOf(p); len(seats) > 0 {
-		return s.chooseSeat(p, seats)
+// lookAgain returns the line's verdict itself if that still stands.
+func (ps *pass) lookAgain(p *pod) *verdict {
+	if seats := ps.seatsOf(p); len(seats) > 0 {
+		return ps.chooseSeat(p, seats)
 	}
-	old := p.verdict
+	if landings := ps.landingsOf(p); len(landings) > 0 {
+		return ps.chooseLanding(p, landings)
+	}
+	old := p.line.verdict
 	switch {
 	case old == nil:
-	case since.nodes:
+	case ps.since.nodes:
 	case old.stage == unservable:
 		return old
-	case old.stage >= badNeighbours && since.residents:
-	case old.stage >= overQuota && since.quotas.Has(p.Namespace):
-	case len(roomier) == 0:
+	case old.stage >= badNeighbours && ps.since.residents:
+	case old.stage >= overQuota && ps.since.quotas.Has(p.Namespace):
+	case len(ps.roomier) == 0:
 		return old
 	case old.stage <= lacksSlices:
 		// A pod that fitted nowhere can now fit only where room was gained.
-		outcome := s.choose(p, roomier)
+		outcome := ps.chooseByRight(p, ps.roomier)
 		if outcome.stage <= lacksSlices {
 			return old
 		}
@@ -111,5 +146,5 @@ func (s *state) lookAgain(p *pod, since changes, roomier []*node) *verdict {
 			return outcome
 		}
 	}
-	return s.choose(p, s.candidates)
+	return ps.chooseByRight(p, anywhere)
 }

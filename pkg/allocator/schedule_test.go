@@ -33,7 +33,7 @@ func TestTurnsGoByPriorityAndThenAge(t *testing.T) {
 		r.expect(outcomes{name: "node-0 0@0"})
 		r.edit(name, succeeded)
 	}
-	check.Equal(t, "what is kept of ended pods", 0, len(r.pods)+len(r.waiters)+int(r.nodes["node-0"].requested[corev1.ResourcePods]))
+	check.Equal(t, "what is kept of ended pods", 0, len(r.pods)+len(r.lines)+int(r.nodes["node-0"].requested[corev1.ResourcePods]))
 }
 
 func TestWaiterThatDoesNotFitBlocksNobody(t *testing.T) {

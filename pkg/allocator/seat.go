@@ -96,28 +96,26 @@ func (s *state) modelOf(w *workload, podSet kueueapi.PodSet) pod {
 			d.claims = append(d.claims, neededClaim{name: name, spec: spec})
 		}
 	}
-	return pod{Pod: object, rules: nodefit.Of(object), demand: d, isStandIn: true}
+	return pod{Pod: object, rules: nodefit.Of(object), demand: d, priority: w.priority(), isStandIn: true}
 }
 
 func (s *state) newSeat(w *workload, podSet kueueapi.PodSetReference, model pod) *seat {
 	s.arrivals++
 	object := *model.Pod
 	object.UID = types.UID(fmt.Sprint("seat-", s.arrivals))
-	model.Pod = &object
+	model.Pod, model.arrival = &object, s.arrivals
 	s.charge(&model)
 	return &seat{workload: w, podSet: podSet, standIn: &model}
 }
 
 // keep has the stand-in hold the seat.
 func (s *state) keep(t *seat) {
-	s.pods[t.standIn.UID] = t.standIn
-	s.place(t.standIn, t.node, t.shares)
+	s.standIn(t.standIn, t.node, t.shares)
 }
 
 // clear has the stand-in make way.
 func (s *state) clear(t *seat) {
-	s.removePod(t.standIn.Pod)
-	t.standIn.placement = nil
+	s.standDown(t.standIn)
 }
 
 // leaveSeat keeps a pod's slices for its replacement.
@@ -131,7 +129,7 @@ func (s *state) leaveSeat(p *pod) {
 
 // isVacant reports whether no pod is still on the slices of an empty seat.
 func (s *state) isVacant(t *seat) bool {
-	return s.slices.HoldsAlone(firstfit.Holder(t.standIn.UID))
+	return s.slices.HoldsAlone(firstfit.Holder(t.standIn.UID), isEarmark)
 }
 
 // sharesFor deals the seat's devices to a pod's claims, if they are what it needs.
@@ -179,7 +177,7 @@ func (s *state) chooseSeat(p *pod, seats []*seat) (outcome *verdict) {
 	for _, t := range vacant {
 		shares, ok := t.sharesFor(p.demand)
 		if n := s.nodes[t.node]; ok && n != nil && n.isCandidate() {
-			s.without([]*pod{t.standIn}, func() {
+			s.without(append(standIns(n.earmarks.UnsortedList()...), t.standIn), func() {
 				outcome = s.chooseFor(p, order{claims: p.demand.claims, existing: shares, plain: true, reserved: true}, []*node{n})
 			})
 			if outcome.seat = t; outcome.stage == fits || outcome.stage == deferred {
@@ -195,9 +193,9 @@ func (s *state) chooseSeat(p *pod, seats []*seat) (outcome *verdict) {
 		return &verdict{stage: lacksSlices}
 	}
 	if len(empty) == 0 {
-		return s.choose(p, s.candidates)
+		return s.chooseByRight(p, anywhere)
 	}
-	s.without([]*pod{empty[0].standIn}, func() { outcome = s.choose(p, s.candidates) })
+	s.without([]*pod{empty[0].standIn}, func() { outcome = s.chooseByRight(p, anywhere) })
 	outcome.seat = empty[0]
 	return outcome
 }
@@ -242,26 +240,4 @@ func (s *state) shrink(w *workload) {
 			}
 		}
 	}
-}
-
-// without runs look as if some pods were gone, and leaves no trace of that.
-func (s *state) without(pods []*pod, look func()) {
-	saved := s.changes
-	s.changes = noChanges()
-	for _, p := range pods {
-		delete(s.pods, p.UID)
-		s.discharge(p)
-		s.release(p.UID)
-		s.updateHolder(p)
-		s.updateHolds(p)
-	}
-	look()
-	for _, p := range pods {
-		s.pods[p.UID] = p
-		s.charge(p)
-		s.hold(p)
-		s.updateHolder(p)
-		s.updateHolds(p)
-	}
-	s.changes = saved
 }

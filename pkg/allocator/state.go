@@ -12,6 +12,7 @@ import (
 
 	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/pkg/firstfit"
+	"github.com/migslice/migslice/pkg/geometry"
 	"github.com/migslice/migslice/pkg/nodefit"
 	"github.com/migslice/migslice/pkg/quota"
 )
@@ -32,6 +33,7 @@ type state struct {
 	agenda agenda
 	// namespace is ours, where the plugins' pods are.
 	namespace string
+	options   Options
 
 	slices *firstfit.Map
 	nodes  map[string]*node
@@ -39,11 +41,23 @@ type state struct {
 	candidates []*node
 
 	// pods are all the pods that have not ended, with or without slices, and the
-	// stand-ins of empty seats.
+	// stand-ins of empty seats and of earmarks.
 	pods map[types.UID]*pod
 	// unbound are placed but not yet bound. repellers are on a node and have
 	// required anti-affinity.
 	unbound, repellers sets.Set[*pod]
+	// residentsByPriority are the pods that are on a node, by their own priority.
+	residentsByPriority multimap[int32, *pod]
+	movable             multimap[geometry.Profile, *pod]
+
+	// earmarks are by priority, landings by the UID of the controller, and drains by rivalry.
+	earmarks multimap[int32, *earmark]
+	landings multimap[types.UID, *earmark]
+	drains   map[string]*earmark
+	// condemned are the pods whose eviction is decided, and yet to be accepted.
+	condemned sets.Set[*pod]
+	// moves are the recent ones, the oldest first.
+	moves []move
 
 	claims map[types.NamespacedName]*resourceapi.ResourceClaim
 	// podsOfClaim has the pods that name each claim, whether or not that exists.
@@ -57,8 +71,8 @@ type state struct {
 	// started is false until all that existed at start-up has been seen.
 	started  bool
 	arrivals uint64
-	// waiters are the pods to place, in the order of their turn.
-	waiters []*pod
+	// lines have the pods to place.
+	lines   map[string]*line
 	changes changes
 }
 
@@ -69,6 +83,8 @@ type changes struct {
 	nodes bool
 	// residents means that some pod came, went or was bound.
 	residents bool
+	// permissions means that an eviction may be allowed now that was not.
+	permissions bool
 	// roomier names the nodes that gained room, and quotas the namespaces that did.
 	roomier, quotas sets.Set[string]
 }
@@ -93,12 +109,13 @@ func (m multimap[K, V]) remove(key K, value V) {
 	}
 }
 
-func newState(clock clock.PassiveClock, agenda agenda, ourNamespace string) *state {
+func newState(clock clock.PassiveClock, agenda agenda, ourNamespace string, options Options) *state {
 	return &state{
 		clock:       clock,
 		agenda:      agenda,
 		namespace:   ourNamespace,
-		slices:      firstfit.NewMap(),
+		slices:      firstfit.NewMap(options.Placement),
+		options:     options,
 		nodes:       map[string]*node{},
 		pods:        map[types.UID]*pod{},
 		unbound:     sets.New[*pod](),
@@ -110,7 +127,15 @@ func newState(clock clock.PassiveClock, agenda agenda, ourNamespace string) *sta
 		storage:     newStorage(),
 		templates:   map[types.NamespacedName]*resourceapi.ResourceClaimTemplate{},
 		queues:      newQueues(),
+		lines:       map[string]*line{},
 		changes:     noChanges(),
+
+		residentsByPriority: multimap[int32, *pod]{},
+		movable:             multimap[geometry.Profile, *pod]{},
+		earmarks:            multimap[int32, *earmark]{},
+		landings:            multimap[types.UID, *earmark]{},
+		drains:              map[string]*earmark{},
+		condemned:           sets.New[*pod](),
 	}
 }
 
@@ -142,7 +167,12 @@ func (s *state) setPod(object *corev1.Pod) {
 		s.pods[object.UID] = p
 	}
 	looksDifferent := !known || p.Spec.NodeName != object.Spec.NodeName || p.Generation != object.Generation || !maps.Equal(p.Labels, object.Labels)
+	// Each of these can make the pod one that may be evicted, or that need not be.
+	if p.chargedTo != "" && (!maps.Equal(p.Labels, object.Labels) || api.Movable(p.Pod) != api.Movable(object) || !p.DeletionTimestamp.Equal(object.DeletionTimestamp)) {
+		s.gainedRoom(p.chargedTo)
+	}
 	p.Pod = object
+	s.indexMovable(p, api.Movable(object))
 	if looksDifferent {
 		p.rules = nodefit.Of(object)
 		s.residentsChanged()
@@ -160,7 +190,11 @@ func (s *state) removePod(object *corev1.Pod) {
 		return
 	}
 	delete(s.pods, p.UID)
-	s.dequeue(p)
+	s.condemned.Delete(p)
+	s.indexMovable(p, false)
+	if p.line != nil {
+		s.dequeue(p)
+	}
 	s.observePlugin(p, false)
 	s.discharge(p)
 	s.release(p.UID)
@@ -191,5 +225,5 @@ func (s *state) residentsChanged() {
 }
 
 func (s *state) anyWaiting() bool {
-	return len(s.waiters)+len(s.queues.open) > 0
+	return len(s.lines)+len(s.queues.open) > 0
 }

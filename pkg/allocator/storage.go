@@ -55,11 +55,15 @@ func (s *state) removeStorageClass(class *storagev1.StorageClass) {
 }
 
 func (s *state) storageChanged() {
-	for _, p := range s.waiters {
-		if slices.ContainsFunc(p.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil }) {
-			p.verdict, s.changes.any = nil, true
+	for _, l := range s.lines {
+		if usesVolumeClaims(l.pods[0].Pod) {
+			s.wake(l.pods[0])
 		}
 	}
+}
+
+func usesVolumeClaims(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
 }
 
 // forbids says which of a pod's volumes keeps it off a node, if any.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -48,9 +49,8 @@ func newConsistentInformer(source toolscache.ListerWatcher, object runtime.Objec
 	}, object, resync, indexers)
 }
 
-// watch returns once the state has been told of everything that exists.
-func (a *allocator) watch(ctx context.Context, informers cache.Informers) error {
-	return connect(ctx, informers,
+func (a *allocator) clusterFeeds() []feed {
+	return []feed{
 		feedOf(a, &corev1.Node{}, (*state).setNode, (*state).removeNode),
 		feedOf(a, &resourceapi.ResourceSlice{}, (*state).setResourceSlice, (*state).removeResourceSlice),
 		feedOf(a, &corev1.Pod{}, (*state).setPod, (*state).removePod),
@@ -62,9 +62,11 @@ func (a *allocator) watch(ctx context.Context, informers cache.Informers) error 
 		feedOf(a, &corev1.PersistentVolume{}, (*state).setVolume, (*state).removeVolume),
 		feedOf(a, &storagev1.StorageClass{}, (*state).setStorageClass, (*state).removeStorageClass),
 		feedOf(a, &resourceapi.ResourceClaimTemplate{}, (*state).setTemplate, (*state).removeTemplate),
-	)
+		feedOf(a, &policyv1.PodDisruptionBudget{}, (*state).setBudget, (*state).removeBudget),
+	}
 }
 
+// connect returns once the state has been told of everything that exists.
 func connect(ctx context.Context, informers cache.Informers, feeds ...feed) error {
 	var synced []toolscache.DoneChecker
 	for _, f := range feeds {

@@ -37,9 +37,13 @@ func (a *allocator) watchKueue(ctx context.Context, informers cache.Informers, s
 		return err
 	}
 	a.update(func(s *state) { s.queues.installed = true })
-	return connect(ctx, informers,
+	return connect(ctx, informers, a.kueueFeeds()...)
+}
+
+func (a *allocator) kueueFeeds() []feed {
+	return []feed{
 		feedOf(a, &kueueapi.ResourceFlavor{}, (*state).setFlavor, (*state).removeFlavor),
 		feedOf(a, &kueueapi.AdmissionCheck{}, (*state).setCheck, (*state).removeCheck),
 		feedOf(a, &kueueapi.Workload{}, (*state).setWorkload, (*state).removeWorkload),
-	)
+	}
 }

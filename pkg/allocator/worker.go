@@ -15,12 +15,11 @@ import (
 func (a *allocator) visit(ctx context.Context, uid types.UID) error {
 	var p pod
 	var placed placement
-	a.withPod(uid, func(s *state, live *pod) {
-		if live.placement != nil || live.verdict != nil && live.verdict.stage == setBack {
-			s.review(live)
-		}
-		if p = *live; live.placement != nil {
-			placed = *live.placement
+	a.update(func(s *state) {
+		if live := s.ring(uid); live != nil {
+			if p = *live; live.placement != nil {
+				placed = *live.placement
+			}
 		}
 	})
 	if p.Pod == nil {
@@ -36,10 +35,37 @@ func (a *allocator) visit(ctx context.Context, uid types.UID) error {
 		return a.writer.failPod(ctx, p.Pod, placed.failure)
 	case p.placement != nil && !placed.committed:
 		return a.commit(ctx, p, placed)
-	case p.placement == nil && p.hasNews():
-		return a.writer.reportWaiting(ctx, p.Pod, p.obstacle)
+	case p.placement == nil:
+		return a.wait(ctx, p)
 	}
 	return nil
+}
+
+// ring does what time has made due for an entry of the agenda, and returns it if it is a pod.
+func (s *state) ring(uid types.UID) *pod {
+	switch p := s.pods[uid]; {
+	case uid == alarm:
+		s.permissionsChanged()
+	case p == nil:
+	case p.isStandIn:
+		s.expire(p.earmark)
+	default:
+		if p.placement != nil || p.line != nil && p.line.verdict != nil && p.line.verdict.stage == setBack {
+			s.review(p)
+		}
+		return p
+	}
+	return nil
+}
+
+// wait writes the condition before any eviction, so that the next leader knows the room.
+func (a *allocator) wait(ctx context.Context, p pod) error {
+	if p.hasNews() {
+		if err := a.writer.reportWaiting(ctx, p.Pod, p.obstacle, p.earmark.nomination()); err != nil {
+			return err
+		}
+	}
+	return a.evict(ctx, p.Pod, p.earmark)
 }
 
 func (a *allocator) commit(ctx context.Context, p pod, placed placement) error {

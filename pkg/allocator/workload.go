@@ -105,7 +105,7 @@ func (s *state) reviewMembers(w *workload, priorityChanged bool) {
 		}
 	}
 	if priorityChanged {
-		for _, p := range slices.Clone(s.waiters) {
+		for _, p := range s.waiters() {
 			if s.workloadOf(p) == w {
 				s.review(p)
 			}

@@ -34,13 +34,7 @@ func (w writer) handToScheduler(ctx context.Context, pod *corev1.Pod, placed pla
 	if placed.node == "" {
 		return w.ungate(ctx, pod)
 	}
-	var devices []string
-	for _, device := range slices.Concat(placed.shares...) {
-		devices = append(devices, api.DeviceName(device.Slice))
-	}
-	allocated := corev1.PodCondition{
-		Status: corev1.ConditionTrue, Reason: api.ReasonAllocated, Message: placed.node + ": " + strings.Join(devices, ", "),
-	}
+	allocated := corev1.PodCondition{Status: corev1.ConditionTrue, Reason: api.ReasonAllocated, Message: placesOf(placed.node, placed.shares)}
 	// A pod without the gate may be bound by now, and then cannot be nominated.
 	if len(pod.Spec.SchedulingGates) == 0 {
 		return w.patchStatus(ctx, pod, allocated, nil)
@@ -53,6 +47,15 @@ func (w writer) handToScheduler(ctx context.Context, pod *corev1.Pod, placed pla
 	return w.ungate(ctx, pod)
 }
 
+// placesOf spells "node-0: gpu-0-1g5gb-6-6, gpu-0-1g5gb-4-4".
+func placesOf(nodeName string, shares [][]api.AllocatedDevice) string {
+	var devices []string
+	for _, device := range slices.Concat(shares...) {
+		devices = append(devices, api.DeviceName(device.Slice))
+	}
+	return nodeName + ": " + strings.Join(devices, ", ")
+}
+
 func (w writer) ungate(ctx context.Context, pod *corev1.Pod) error {
 	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{"schedulingGates":[{"$patch":"delete","name":%q}]}}`, pod.UID, api.Gate)
 	if _, err := w.client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}); err != nil {
@@ -61,9 +64,9 @@ func (w writer) ungate(ctx context.Context, pod *corev1.Pod) error {
 	return nil
 }
 
-// reportWaiting says on the pod why it has no slices, and ends any nomination.
-func (w writer) reportWaiting(ctx context.Context, pod *corev1.Pod, why obstacle) error {
-	return w.patchStatus(ctx, pod, corev1.PodCondition{Status: corev1.ConditionFalse, Reason: why.reason, Message: why.message}, new(""))
+// reportWaiting says on the pod why it has no slices, and sets or ends its nomination.
+func (w writer) reportWaiting(ctx context.Context, pod *corev1.Pod, why obstacle, nominatedNode string) error {
+	return w.patchStatus(ctx, pod, corev1.PodCondition{Status: corev1.ConditionFalse, Reason: why.reason, Message: why.message}, &nominatedNode)
 }
 
 func (w writer) patchStatus(ctx context.Context, pod *corev1.Pod, condition corev1.PodCondition, nominatedNode *string) error {

@@ -30,6 +30,8 @@ const (
 	CheckController = "migslice.dev/fit"
 	// ReservationAnnotation holds, on a Workload, the slices reserved for its pods.
 	ReservationAnnotation = "migslice.dev/reservation"
+	// MovableAnnotation says, with "true", that a pod may be evicted to defragment GPUs.
+	MovableAnnotation = "migslice.dev/movable"
 	// ResourcePrefix starts the name of every MIG limit.
 	ResourcePrefix = "nvidia.com/mig-"
 

@@ -20,6 +20,10 @@ const (
 	ReasonNodeConstraints = "NodeConstraints"
 	// ReasonNoCapacity means that the nodes that the pod may run on have no room now.
 	ReasonNoCapacity = "NoCapacity"
+	// ReasonPreempting means that room is kept for the pod, which pods of lower priority are leaving.
+	ReasonPreempting = "Preempting"
+	// ReasonDefragmenting means that room is kept for the pod, which movable pods are leaving.
+	ReasonDefragmenting = "Defragmenting"
 	// ReasonOverQuota means that a ResourceQuota of the namespace is used up.
 	ReasonOverQuota = "OverQuota"
 	// ReasonUncharged means that Kueue admitted the pod without charging for its slices.
@@ -32,6 +36,25 @@ const (
 	// that the API refused to allocate it or to remove the gate.
 	ReasonClaimRefused = "ClaimRefused"
 )
+
+// Reasons of the events on pods that the allocator evicts.
+const (
+	EventPreempted = "Preempted"
+	EventMoved     = "Moved"
+)
+
+// gangMarks are the labels and annotations on pods that must run together.
+var gangMarks = []string{
+	"kueue.x-k8s.io/pod-group-name", "scheduling.x-k8s.io/pod-group", "pod-group.scheduling.sigs.k8s.io/name", "scheduling.k8s.io/group-name",
+	"jobset.sigs.k8s.io/jobset-name", "leaderworkerset.sigs.k8s.io/name", "ray.io/cluster", "training.kubeflow.org/job-name",
+}
+
+// Movable reports whether a pod has asked to be, has a controller to replace it, and
+// is in no gang.
+func Movable(pod *corev1.Pod) bool {
+	return pod.Annotations[MovableAnnotation] == "true" && metav1.GetControllerOfNoCopy(pod) != nil && pod.Spec.SchedulingGroup == nil &&
+		!slices.ContainsFunc(gangMarks, func(key string) bool { return pod.Labels[key] != "" || pod.Annotations[key] != "" })
+}
 
 // Condition returns the pod's condition of a type, or the zero value.
 func Condition(pod *corev1.Pod, conditionType corev1.PodConditionType) corev1.PodCondition {

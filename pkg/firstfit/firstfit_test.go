@@ -50,7 +50,7 @@ func TestFit(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			m := firstfit.NewMap()
+			m := firstfit.NewMap(firstfit.Lowest)
 			m.Hold("holder", "node", tc.held)
 			m.SetGPUs("node", gpus.Geometry(t, tc.gpus))
 			check.Equal(t, "places", tc.want, fit(m, tc.wants))
@@ -59,7 +59,7 @@ func TestFit(t *testing.T) {
 }
 
 func TestSlotIsFreeOnceNobodyHoldsIt(t *testing.T) {
-	m := firstfit.NewMap()
+	m := firstfit.NewMap(firstfit.Lowest)
 	m.SetGPUs("node", gpus.Geometry(t, "A100-40GB"))
 	whole := []geometry.Slice{lowest("7g.40gb", 8)}
 	m.Hold("old", "node", whole)
@@ -75,7 +75,7 @@ func TestSlotIsFreeOnceNobodyHoldsIt(t *testing.T) {
 func TestFitAgreesWithBruteForce(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	outcomes := map[bool]int{}
-	for round := range 2000 {
+	for round := range 4000 {
 		model := gpumodel.BuiltIn()[random.IntN(len(gpumodel.BuiltIn()))]
 		node := []geometry.GPU{model.Geometry(0), model.Geometry(1)}
 		pick := func() *geometry.Shape { return &node[0].Shapes[random.IntN(len(node[0].Shapes))] }
@@ -97,7 +97,7 @@ func TestFitAgreesWithBruteForce(t *testing.T) {
 			wanted = append(wanted, firstfit.Want{Profile: profile, Count: counts[profile]})
 		}
 
-		m := firstfit.NewMap()
+		m := firstfit.NewMap([]firstfit.Policy{firstfit.Lowest, firstfit.Packed}[round%2])
 		m.SetGPUs("node", node)
 		m.Hold("others", "node", held)
 		found, ok := m.Fit("node", wanted)
@@ -118,7 +118,7 @@ func TestFitAgreesWithBruteForce(t *testing.T) {
 			}
 		}
 	}
-	if min(outcomes[true], outcomes[false]) < 500 {
+	if min(outcomes[true], outcomes[false]) < 1000 {
 		t.Errorf("The cases are one-sided: %v", outcomes)
 	}
 }

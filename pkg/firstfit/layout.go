@@ -2,7 +2,6 @@ package firstfit
 
 import (
 	"cmp"
-	"iter"
 	"slices"
 
 	"github.com/migslice/migslice/pkg/geometry"
@@ -50,21 +49,10 @@ func (g *gpu) layouts(profiles []geometry.Profile, wanted []int) []layout {
 func (g *gpu) candidates(profiles []geometry.Profile) []geometry.Slice {
 	var free []geometry.Slice
 	for _, profile := range profiles {
-		free = slices.AppendSeq(free, g.freePlaces(profile))
+		for _, place := range g.places(profile) {
+			free = append(free, g.Slice(g.Shape(profile), place.start))
+		}
 	}
 	slices.SortStableFunc(free, func(a, b geometry.Slice) int { return cmp.Compare(b.Size, a.Size) })
 	return free
-}
-
-// freePlaces yields the slices of a profile that overlap nothing that is held.
-func (g *gpu) freePlaces(profile geometry.Profile) iter.Seq[geometry.Slice] {
-	return func(yield func(geometry.Slice) bool) {
-		if shape := g.Shape(profile); shape != nil {
-			for _, start := range shape.Starts {
-				if slice := g.Slice(shape, start); g.used&slice.Mask() == 0 && !yield(slice) {
-					return
-				}
-			}
-		}
-	}
 }

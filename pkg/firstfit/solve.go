@@ -1,6 +1,8 @@
 package firstfit
 
 import (
+	"cmp"
+	"iter"
 	"slices"
 
 	"github.com/migslice/migslice/pkg/geometry"
@@ -33,36 +35,58 @@ type Choice struct {
 }
 
 // Solve is Fit for requests that have alternatives, candidates of their own or
-// constraints. It takes the first solution in the order of requests, options and
-// candidates that accept agrees to. accept is also shown partial solutions, and
-// must refuse every extension of one that it refuses.
+// constraints. It takes the first solution that accept agrees to, in the order of
+// requests, options and candidates, except that the policy orders the candidates
+// of one profile. accept is also shown partial solutions, and must refuse every
+// extension of one that it refuses.
 func (m *Map) Solve(nodeName string, requests [][]Option, accept func(chosen []geometry.Slice) bool) ([]Choice, bool) {
-	n := m.nodes[nodeName]
-	if n == nil {
-		return nil, false
+	s := m.newSolver(nodeName, requests, nil, accept)
+	s.ranked = m.policy == Packed
+	solved := s.serve(0)
+	// The policy must not make a pod wait that the plain order would place.
+	if !solved && s.ranked && s.steps >= maxSolveSteps {
+		s.ranked, s.steps = false, 0
+		solved = s.serve(0)
 	}
-	s := solver{requests: requests, accept: accept, gpus: map[int]*gpu{}, values: map[*Constraint][]string{}, choices: make([]Choice, len(requests))}
-	for _, g := range n.gpus {
-		g.held = slices.Clone(g.held)
-		s.gpus[g.Index] = &g
+	return s.choices, solved
+}
+
+// Arrangements yields the ways to serve requests on a node if some holders were
+// gone, in the order of the candidates. accept is as for [Map.Solve]. The map may
+// change between yields, and the search does not see that.
+func (m *Map) Arrangements(nodeName string, requests [][]Option, gone func(Holder) bool, accept func(chosen []geometry.Slice) bool) iter.Seq[[]geometry.Slice] {
+	return func(yield func([]geometry.Slice) bool) {
+		s := m.newSolver(nodeName, requests, gone, accept)
+		s.satisfied = func() bool { return !yield(slices.Clone(s.chosen)) }
+		s.serve(0)
 	}
-	return s.choices, s.serve(0)
 }
 
 type solver struct {
+	*Map
 	requests [][]Option
 	accept   func([]geometry.Slice) bool
+	// satisfied is asked at each solution whether to stop.
+	satisfied func() bool
+	ranked    bool
 
-	gpus    map[int]*gpu
+	gpus    []gpu
 	values  map[*Constraint][]string
 	chosen  []geometry.Slice
 	choices []Choice
 	steps   int
 }
 
+func (m *Map) newSolver(nodeName string, requests [][]Option, gone func(Holder) bool, accept func([]geometry.Slice) bool) *solver {
+	return &solver{
+		Map: m, requests: requests, accept: accept, satisfied: func() bool { return true },
+		gpus: m.without(nodeName, gone), values: map[*Constraint][]string{}, choices: make([]Choice, len(requests)),
+	}
+}
+
 func (s *solver) serve(request int) bool {
 	if request == len(s.requests) {
-		return true
+		return s.satisfied()
 	}
 	for i, option := range s.requests[request] {
 		s.choices[request].Option = i
@@ -82,6 +106,9 @@ func (s *solver) pick(request int, option Option, candidates []geometry.Slice, m
 	if !s.enough(option, candidates, missing) || slices.ContainsFunc(s.requests[request+1:], s.hopeless) {
 		return false
 	}
+	if s.ranked {
+		candidates = s.byRank(candidates)
+	}
 	for i, slice := range candidates {
 		if s.steps >= maxSolveSteps {
 			return false
@@ -97,6 +124,29 @@ func (s *solver) pick(request int, option Option, candidates []geometry.Slice, m
 		undo()
 	}
 	return false
+}
+
+// byRank returns the candidates that still fit, with each profile's in the policy's order.
+func (s *solver) byRank(candidates []geometry.Slice) []geometry.Slice {
+	ranks, turns := map[geometry.Slice]Rank{}, map[geometry.Profile]int{}
+	var fitting []geometry.Slice
+	for i, slice := range candidates {
+		if rank, ok := s.rankOf(slice); ok {
+			ranks[slice], fitting = rank, append(fitting, slice)
+			turns[slice.Profile] = cmp.Or(turns[slice.Profile], i+1)
+		}
+	}
+	slices.SortFunc(fitting, func(a, b geometry.Slice) int {
+		return cmp.Or(cmp.Compare(turns[a.Profile], turns[b.Profile]), ranks[a].Compare(ranks[b]), cmp.Compare(a.GPU, b.GPU), cmp.Compare(a.Start, b.Start))
+	})
+	return fitting
+}
+
+func (s *solver) rankOf(slice geometry.Slice) (Rank, bool) {
+	if g := gpuOf(s.gpus, slice); g != nil {
+		return g.rankOf(slice)
+	}
+	return Rank{}, false
 }
 
 func (s *solver) hopeless(options []Option) bool {
@@ -116,22 +166,23 @@ func (s *solver) enough(option Option, candidates []geometry.Slice, count int) b
 }
 
 func (s *solver) allows(option Option, slice geometry.Slice) bool {
-	g := s.gpus[slice.GPU]
-	return g != nil && g.Fits(slice, g.held) && !slices.ContainsFunc(option.Constraints, func(c *Constraint) bool {
+	_, fits := s.rankOf(slice)
+	return fits && !slices.ContainsFunc(option.Constraints, func(c *Constraint) bool {
 		value, ok := c.Value(slice)
 		return !ok || len(s.values[c]) > 0 && slices.Contains(s.values[c], value) == c.Distinct
 	})
 }
 
 func (s *solver) take(option Option, slice geometry.Slice) (undo func()) {
-	g := s.gpus[slice.GPU]
-	g.held, s.chosen = append(g.held, slice), append(s.chosen, slice)
+	g := gpuOf(s.gpus, slice)
+	before := *g
+	*g, s.chosen = s.with(before, slice), append(s.chosen, slice)
 	for _, c := range option.Constraints {
 		value, _ := c.Value(slice)
 		s.values[c] = append(s.values[c], value)
 	}
 	return func() {
-		g.held, s.chosen = g.held[:len(g.held)-1], s.chosen[:len(s.chosen)-1]
+		*g, s.chosen = before, s.chosen[:len(s.chosen)-1]
 		for _, c := range option.Constraints {
 			s.values[c] = s.values[c][:len(s.values[c])-1]
 		}

@@ -2,11 +2,18 @@
 // every other package shares, and no knowledge of any GPU model.
 package geometry
 
+import "math/bits"
+
 // MaxSlots bounds the placement grid of a GPU, so that a [Mask] can hold it.
 const MaxSlots = 64
 
 // Mask is a set of slots of one GPU's placement grid.
 type Mask uint64
+
+// Count returns the number of slots.
+func (m Mask) Count() int {
+	return bits.OnesCount64(uint64(m))
+}
 
 // Slice is one profile at one place on a GPU of some node.
 type Slice struct {
@@ -20,6 +27,11 @@ type Slice struct {
 // Mask returns the slots that the slice covers.
 func (s Slice) Mask() Mask {
 	return (1<<s.Size - 1) << s.Start
+}
+
+// Overlaps reports whether two slices of one node share a slot.
+func (s Slice) Overlaps(other Slice) bool {
+	return s.GPU == other.GPU && s.Mask()&other.Mask() != 0
 }
 
 // Engines counts media engines. Slices that do not overlap can still run out of
@@ -71,6 +83,16 @@ func (g GPU) Shape(profile Profile) *Shape {
 		}
 	}
 	return nil
+}
+
+// Slots returns the length of the GPU's placement grid.
+func (g GPU) Slots() (slots int) {
+	for _, shape := range g.Shapes {
+		for _, start := range shape.Starts {
+			slots = max(slots, start+shape.Size)
+		}
+	}
+	return slots
 }
 
 // Slice returns the slice of the given shape that begins at start.

@@ -25,6 +25,23 @@ func (r *Rules) Repels() bool {
 	return len(r.against) > 0
 }
 
+// MindsOthers reports whether the pod has rules about other pods.
+func (r *Rules) MindsOthers() bool {
+	return len(r.with)+len(r.against)+len(r.leanings)+len(r.spreads) > 0
+}
+
+// Excludes reports whether two pods cannot both be on a node, for a host port or
+// for the required anti-affinity of either.
+func (r *Rules) Excludes(other *Rules, node *corev1.Node, cluster Cluster) bool {
+	repels := func(terms []term, pod *corev1.Pod) bool {
+		return slices.ContainsFunc(terms, func(t term) bool {
+			_, labelled := domainOf(node, t.topologyKey)
+			return labelled && t.matches(pod, cluster)
+		})
+	}
+	return r.ClashesWith(other) || repels(r.against, other.pod) || repels(other.against, r.pod)
+}
+
 // ReliesOn reports whether the other pod can be what allows this one on a node.
 // The scheduler then agrees only once it has bound that pod.
 func (r *Rules) ReliesOn(other *Rules, cluster Cluster) bool {
@@ -64,7 +81,7 @@ func (r *Rules) Survey(cluster Cluster) *Neighbours {
 	for other, node := range cluster.Repellers() {
 		n.repel(other.against, r.pod, node, cluster)
 	}
-	if len(r.with)+len(r.against)+len(r.leanings)+len(r.spreads) == 0 {
+	if !r.MindsOthers() {
 		return n
 	}
 	for _, s := range r.spreads {

@@ -13,6 +13,21 @@ image:
 # A pod's label overrides its namespace's.
 conversion: opt-out
 
+# The order in which free places are tried:
+#   packed  keep whole and half GPUs free, and otherwise fill the fullest GPU
+#   lowest  the first node by name, the lowest GPU and the lowest start
+placement: packed
+
+# How long a pod waits, at least, before the later pods that overtake it are kept
+# off one place for it.
+drainAfter: 30s
+
+# Moves of pods that have the annotation migslice.dev/movable: "true".
+defragmentation:
+  # The most pods that are moved within any window. 0 turns moves off.
+  maxMoves: 10
+  window: 1m
+
 # GPUs to emulate on each node instead of using real ones, such as
 # ["A100-40GB:2", "A30-24GB:1"]. Containers then get an environment variable and no device.
 emulatedGPUs: []

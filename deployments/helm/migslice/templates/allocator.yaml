@@ -15,4 +15,19 @@ spec:
       - {{ include "migslice.container" (list $ "allocator" .Values.allocator "/healthz") | indent 8 | trim }}
         args:
         - --namespace={{ .Release.Namespace }}
+        {{- /* A release that is upgraded with --reuse-values may lack these. */}}
+        {{- with .Values.placement }}
+        - --placement={{ . }}
+        {{- end }}
+        {{- with .Values.drainAfter }}
+        - --drain-after={{ . }}
+        {{- end }}
+        {{- with .Values.defragmentation }}
+        {{- if hasKey . "maxMoves" }}
+        - --max-moves={{ int64 .maxMoves }}
+        {{- end }}
+        {{- with .window }}
+        - --move-window={{ . }}
+        {{- end }}
+        {{- end }}
         {{- include "migslice.restricted" . | nindent 8 }}

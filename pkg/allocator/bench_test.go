@@ -1,0 +1,93 @@
+package allocator
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/migslice/migslice/pkg/firstfit"
+	"github.com/migslice/migslice/pkg/geometry"
+)
+
+const slotsPerNode = 8 * 8
+
+var mixedProfiles = []geometry.Profile{small, g2, g3, g4, whole}
+
+// largeRig has nodes of 8 GPUs, and keeps no timers.
+func largeRig(b *testing.B, nodes int) *rig {
+	r := newRigWith(b, firstfit.Packed)
+	r.agenda, r.allocatable[corev1.ResourcePods] = noAgenda{}, resource.MustParse("110")
+	for i := range nodes {
+		r.addNode(fmt.Sprintf("node-%04d", i), "A100-40GB:8")
+	}
+	r.start()
+	return r
+}
+
+// BenchmarkDecision places a pod and ends it. The cluster was filled with mixed pods,
+// of which random ones then ended until a tenth of the slots was free.
+func BenchmarkDecision(b *testing.B) {
+	for _, nodes := range []int{500, 5000} {
+		b.Run(fmt.Sprint(nodes, " nodes"), func(b *testing.B) {
+			r, random := largeRig(b, nodes), rand.New(rand.NewPCG(1, 2))
+			var running []*pod
+			used := 0
+			for r.slices.HasRoom(small) {
+				if profile := mixedProfiles[random.IntN(len(mixedProfiles))]; r.slices.HasRoom(profile) {
+					name := fmt.Sprint("p", len(running))
+					r.run(name, claim(profile, 1))
+					running = append(running, r.pods[types.UID(name)])
+					used += running[len(running)-1].slices()[0].Size
+				}
+			}
+			for _, i := range random.Perm(len(running)) {
+				if used > nodes*slotsPerNode*9/10 {
+					used -= running[i].slices()[0].Size
+					r.removePod(running[i].Pod)
+				}
+			}
+			for i := 0; b.Loop(); i++ {
+				object := r.add("new", claim(mixedProfiles[i%len(mixedProfiles)], 1))
+				if r.schedule(); r.pods["new"].placement == nil {
+					b.Fatal("The pod does not fit")
+				}
+				r.removePod(object)
+			}
+		})
+	}
+}
+
+// BenchmarkSlotFrees ends a 1g pod on a full cluster, hands its slot to a waiter, and
+// adds a waiter in its stead. The waiters want five profiles at two priorities.
+func BenchmarkSlotFrees(b *testing.B) {
+	for _, waiters := range []int{100, 10_000} {
+		b.Run(fmt.Sprint(waiters, " waiters"), func(b *testing.B) {
+			r := largeRig(b, 100)
+			var running, next []string
+			for r.slices.HasRoom(small) {
+				running = append(running, fmt.Sprint("p", len(running)))
+				r.run(running[len(running)-1], claim(small, 1))
+			}
+			for i := range waiters {
+				name, profile := fmt.Sprint("w", i), mixedProfiles[i%len(mixedProfiles)]
+				if r.add(name, claim(profile, 1), priority(int32(-(i % 2)))); profile == small && i%2 == 0 {
+					next = append(next, name)
+				}
+			}
+			r.schedule()
+			for i := 0; b.Loop(); i++ {
+				r.removePod(r.pods[types.UID(running[0])].Pod)
+				if r.schedule(); r.pods[types.UID(next[0])].placement == nil {
+					b.Fatal("The first waiter did not get the slot")
+				}
+				r.edit(next[0], boundTo(r.pods[types.UID(next[0])].placement.node))
+				running, next = append(running[1:], next[0]), append(next[1:], r.add(fmt.Sprint("n", i), claim(small, 1)).Name)
+				r.schedule()
+			}
+		})
+	}
+}
