@@ -50,6 +50,7 @@ func NewCommand() *cobra.Command {
 	completeFlag(root, "context", completeContexts(cluster))
 	root.AddCommand(newStatusCommand(cluster), newKueueConfigCommand(cluster), newUninstallCommand(cluster))
 	root.AddCommand(newWhyCommand(cluster), newDoctorCommand(cluster), newCordonCommand(cluster), newUncordonCommand(cluster), newDrainCommand(cluster))
+	root.AddCommand(newSimulateCommand(), newDefragCommand(cluster))
 	return root
 }
 
