@@ -12,7 +12,7 @@ include hack/tools.mk hack/image.mk test/installed.mk
 
 .PHONY: help
 help: ## List the targets
-	@grep -h '^[a-z0-9-]*:.*##' $(MAKEFILE_LIST) | sort | awk -F ':.*## ' '{printf "  %-12s %s\n", $$1, $$2}'
+	@grep -h '^[a-z0-9-]*:.*##' $(MAKEFILE_LIST) | sort | awk -F ':.*## ' '{printf "  %-16s %s\n", $$1, $$2}'
 
 .PHONY: build
 build: ## Build every program into bin/
@@ -52,6 +52,10 @@ build-race: tools build
 bench: build ## Measure beside pods without a GPU and stock DRA, on 1.37; RUN=regexp picks cases
 	@$(MAKE) --no-print-directory tools K8S=1.37
 	@bin/bench --run '$(RUN)'
+
+.PHONY: bench-placement
+bench-placement: ## Simulate the placement policies; TRACES=files replaces the trace mixes
+	@go run ./test/cmd/bench-placement $(TRACES)
 
 .PHONY: lint
 lint: $(GOLANGCI_LINT)/done ## Run go vet and golangci-lint
