@@ -116,7 +116,7 @@ func TestAllocatorFailover(t *testing.T) {
 		return strings.HasPrefix(*lease.Spec.HolderIdentity, leader.Name)
 	})
 	boundWithin("after-a-stop", 3*time.Second, stopped)
-	check.Equal(t, "layout", layout{"node-0/0 1g.5gb@0": "before", "node-0/0 1g.5gb@1": "after-a-kill", "node-0/0 1g.5gb@2": "after-a-stop"}, c.layout())
+	check.Equal(t, "layout", layout{"node-0/0 1g.5gb@6": "before", "node-0/0 1g.5gb@4": "after-a-kill", "node-0/0 1g.5gb@5": "after-a-stop"}, c.layout())
 }
 
 func TestWebhookFailures(t *testing.T) {

@@ -36,6 +36,14 @@ func TestChartValues(t *testing.T) {
 			[]string{`path: "/data/my kubelet/plugins_registry"`, `path: "/etc/cdi"`},
 		},
 		"MIG mode": {[]string{"--set", "enableMIG=true"}, []string{"- --enable-mig\n"}},
+		"placement": {
+			[]string{"--set", "placement=lowest,drainAfter=5m,defragmentation.maxMoves=0,defragmentation.window=1h30m"},
+			[]string{"--placement=lowest\n", "--drain-after=5m\n", "--max-moves=0\n", "--move-window=1h30m\n"},
+		},
+		"values of a release from before placement": {
+			[]string{"--set", "placement=null,drainAfter=null,defragmentation=null"},
+			[]string{"name: allocator\n", "args:\n        - --namespace=gpus\n        securityContext:"},
+		},
 		"cert-manager": {
 			[]string{"--set", "webhook.certificate.issuer=cert-manager"},
 			[]string{"cert-manager.io/inject-ca-from: gpus/migslice-webhook", `dnsNames: ["*.gpus.svc"]`, "--issue-certificate=false"},
@@ -54,6 +62,7 @@ func TestChartValues(t *testing.T) {
 func TestChartRefusesBadValues(t *testing.T) {
 	for value, field := range map[string]string{
 		"conversion=always": "conversion", "emulatedGPUs={A100:2}": "emulatedGPUs", "kubeletDir=relative": "kubeletDir",
+		"placement=best": "placement", "drainAfter=30": "drainAfter", "defragmentation.maxMoves=-1": "maxMoves",
 		"webhook.replicas=0": "replicas", "plugin.toleration=all": "toleration",
 	} {
 		output, err := helmTemplate(t, "--set", value)

@@ -37,7 +37,7 @@ func TestClaimsThatUsersWrite(t *testing.T) {
 	c.run("at least 15 GiB gets the smallest profile that has it", func(c cluster) {
 		c.apply("selector.yaml")
 		c.await(states{"selector": "Running"})
-		check.Equal(c.t, "layout", layout{"node-0/0 3g.20gb@0": "selector"}, c.layout())
+		check.Equal(c.t, "layout", layout{"node-0/0 3g.20gb@4": "selector"}, c.layout())
 		c.clear()
 	})
 
@@ -46,15 +46,15 @@ func TestClaimsThatUsersWrite(t *testing.T) {
 		devices string
 		want    []string
 	}{
-		"count":   {"requests: [{name: a, exactly: {deviceClassName: mig.migslice.dev, count: 2}}]", []string{"node-0/0 1g.5gb@6", "node-0/1 1g.5gb@0"}},
+		"count":   {"requests: [{name: a, exactly: {deviceClassName: mig.migslice.dev, count: 2}}]", []string{"node-0/0 1g.5gb@6", "node-0/1 1g.5gb@6"}},
 		"derived": {"requests: [{name: a, exactly: {deviceClassName: two-units}}]", []string{"node-0/0 1g.10gb@6"}},
 		"first-available": {
 			"requests: [{name: a, firstAvailable: [{name: both, deviceClassName: 7g.40gb.migslice.dev, count: 2}, {name: half, deviceClassName: 3g.20gb.migslice.dev}]}]",
-			[]string{"node-0/1 3g.20gb@0"},
+			[]string{"node-0/1 3g.20gb@4"},
 		},
 		"same-gpu": {
 			"{requests: [{name: a, exactly: " + small + "}, {name: b, exactly: " + small + "}], constraints: [{matchAttribute: gpu.nvidia.com/parentUUID}]}",
-			[]string{"node-0/1 1g.5gb@0", "node-0/1 1g.5gb@1"},
+			[]string{"node-0/1 1g.5gb@6", "node-0/1 1g.5gb@4"},
 		},
 	} {
 		c.run(name, func(c cluster) {
@@ -85,7 +85,7 @@ func TestClaimsThatUsersWrite(t *testing.T) {
 		distinct := template("distinct", "{requests: [{name: a, exactly: "+small+"}, {name: b, exactly: "+small+"}], constraints: [{distinctAttribute: gpu.nvidia.com/parentUUID}]}")
 		c.create(distinct, pods.New("p", pods.UsingTemplate("distinct")))
 		c.await(states{"p": "Running"})
-		check.Equal(c.t, "layout", layout{"node-0/0 1g.5gb@0": "p", "node-0/1 1g.5gb@0": "p"}, c.layout())
+		check.Equal(c.t, "layout", layout{"node-0/0 1g.5gb@6": "p", "node-0/1 1g.5gb@6": "p"}, c.layout())
 		c.clear()
 	})
 

@@ -90,7 +90,7 @@ func TestBesideStaticMIG(t *testing.T) {
 	for pod, node := range map[string]string{"only-there": "node-1", "selects-it": "node-1", "renamed": "node-1", "anywhere": "node-0"} {
 		c.runsOn(pod, node)
 	}
-	check.Equal(t, "layout", layout{"node-0/0 1g.5gb@0": "anywhere"}, c.layout())
+	check.Equal(t, "layout", layout{"node-0/0 1g.5gb@6": "anywhere"}, c.layout())
 	c.clear()
 
 	advertise("0")

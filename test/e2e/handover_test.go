@@ -19,7 +19,7 @@ func TestHandover(t *testing.T) {
 	check.NoError(t, err)
 	oneSlot := pods.Slices("1g.5gb", 1)
 
-	c.create(&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "high"}, Value: 1000})
+	c.create(&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "high"}, Value: 1000, PreemptionPolicy: new(corev1.PreemptNever)})
 	c.cleanUp("priorityclass", "high")
 	c.apply("handover.yaml")
 	eventually(c, "a full GPU", map[string]int{"Running": 7, api.ReasonNoCapacity: 1}, c.tally)
@@ -43,7 +43,7 @@ func TestHandover(t *testing.T) {
 		c.deletePods("p3")
 		c.await(states{"p3": "", "p8": "Running"})
 		handedOver(c, "p3", "p8")
-		check.Equal(c.t, "holder of the freed slot", "p8", c.layout()["node-0/0 1g.5gb@2"])
+		check.Equal(c.t, "holder of the freed slot", "p8", c.layout()["node-0/0 1g.5gb@5"])
 	})
 
 	c.run("when holders succeed and fail, by priority and then age, past one that does not fit", func(c cluster) {
@@ -66,7 +66,7 @@ func TestHandover(t *testing.T) {
 		c.kubectl("delete", "pod", "p2", "--force")
 		c.await(states{"last": "Running"})
 		eventually(c, "the release of the old claims", 7, func() int { return len(c.claims()) })
-		check.Equal(c.t, "holder of the freed slot", "last", c.layout()["node-0/0 1g.5gb@1"])
+		check.Equal(c.t, "holder of the freed slot", "last", c.layout()["node-0/0 1g.5gb@4"])
 	})
 
 	c.run("the late release of an old claim frees nothing", func(c cluster) {

@@ -67,8 +67,8 @@ func TestInstall(t *testing.T) {
 		c.await(states{"p": "Running"})
 		uuids := c.hardware()
 		for container, want := range map[string][]string{
-			"main":  {"MIGSLICE_GPU0_SLOT4=" + uuids["node-0/0 1g.5gb@4"]},
-			"other": {"MIGSLICE_GPU0_SLOT0=" + uuids["node-0/0 3g.20gb@0"]},
+			"main":  {"MIGSLICE_GPU0_SLOT0=" + uuids["node-0/0 1g.5gb@0"]},
+			"other": {"MIGSLICE_GPU0_SLOT4=" + uuids["node-0/0 3g.20gb@4"]},
 			"none":  nil,
 		} {
 			seen := slices.DeleteFunc(strings.Fields(c.kubectl("exec", "p", "-c", container, "--", "env")), func(variable string) bool {
@@ -84,7 +84,7 @@ func TestInstall(t *testing.T) {
 		c.await(states{"p": "Running"})
 		c.kubectl("debug", "p", "--copy-to=copy", "--image="+pods.Image, "--container=debug", "--profile=general", "--", "sleep", "3600")
 		c.await(states{"copy": "Running"})
-		check.Equal(c.t, "layout", layout{"node-0/0 1g.5gb@0": "p", "node-0/0 1g.5gb@1": "copy"}, c.layout())
+		check.Equal(c.t, "layout", layout{"node-0/0 1g.5gb@6": "p", "node-0/0 1g.5gb@4": "copy"}, c.layout())
 		c.clear()
 	})
 

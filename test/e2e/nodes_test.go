@@ -102,7 +102,7 @@ func TestNodeChoice(t *testing.T) {
 		c.kubectl("apply", "-f", "test/e2e/testdata/with-nic.yaml")
 		c.runsOn("vetoed", "node-1")
 		c.kubectl("apply", "-f", "test/e2e/testdata/with-nic.yaml")
-		check.Equal(c.t, "layout", layout{"node-1/0 1g.5gb@0": "vetoed"}, c.layout())
+		check.Equal(c.t, "layout", layout{"node-1/0 1g.5gb@6": "vetoed"}, c.layout())
 		c.kubectl("delete", "resourceclaim", "nic", "--wait=false")
 		c.clear()
 	})

@@ -42,7 +42,7 @@ func TestPods(t *testing.T) {
 		var shown api.DeviceStatus
 		check.NoError(c.t, json.Unmarshal(claim.Status.Devices[0].Data.Raw, &shown))
 		want := api.DeviceStatus{
-			Slice:         geometry.Slice{GPU: 0, Profile: "1g.5gb", Start: 0, Size: 1},
+			Slice:         geometry.Slice{GPU: 0, Profile: "1g.5gb", Start: 6, Size: 1},
 			ParentUUID:    *publishedDevice(c, claim.Status.Devices[0].Device).Attributes["gpu.nvidia.com/parentUUID"].StringValue,
 			GPUInstanceID: instances[0].ID, ComputeInstanceID: instances[0].Compute[0].ID, UUID: instances[0].Compute[0].UUID,
 		}
@@ -52,7 +52,7 @@ func TestPods(t *testing.T) {
 		}, c.statusJSON())
 		check.Equal(c.t, "status of another namespace", status.Report{}, c.statusJSON("-n", "kube-system"))
 		check.Contains(c.t, strings.Join(strings.Fields(c.kubectl("migslice", "status")), " "),
-			"NODE GPU PROFILE SLOTS NAMESPACE POD "+c.node+" 0 1g.5gb 0 default p GPUs")
+			"NODE GPU PROFILE SLOTS NAMESPACE POD "+c.node+" 0 1g.5gb 6 default p GPUs")
 		c.clear()
 	})
 
@@ -60,8 +60,8 @@ func TestPods(t *testing.T) {
 		c.apply("containers.yaml")
 		c.await(states{"containers": "Running"})
 		check.Equal(c.t, "layout", layout{
-			"node-0/0 3g.20gb@0": "containers", "node-0/0 2g.10gb@4": "containers",
-			"node-0/0 1g.5gb@6": "containers", "node-0/1 1g.5gb@0": "containers",
+			"node-0/0 3g.20gb@4": "containers", "node-0/0 2g.10gb@0": "containers",
+			"node-0/0 1g.5gb@2": "containers", "node-0/0 1g.5gb@3": "containers",
 		}, c.layout())
 		c.apply("containers.yaml")
 		c.clear()
@@ -79,7 +79,7 @@ func TestPods(t *testing.T) {
 		c.await(states{"original": "Running"})
 		c.create(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "copy"}, Spec: c.pod("original").Spec})
 		c.await(states{"copy": "Running"})
-		check.Equal(c.t, "layout", layout{"node-0/0 1g.5gb@0": "original", "node-0/0 1g.5gb@1": "copy"}, c.layout())
+		check.Equal(c.t, "layout", layout{"node-0/0 1g.5gb@6": "original", "node-0/0 1g.5gb@4": "copy"}, c.layout())
 		c.clear()
 	})
 

@@ -72,7 +72,7 @@ func TestOneWriter(t *testing.T) {
 		})
 		c.create(pods.New("bound-borrower", pods.Using(borrowed), pods.Spec("nodeName: node-0")))
 		eventually(c, "the kubelet's refusal", true, func() bool { return strings.Contains(c.pod("bound-borrower").Status.Message, "not allowed to use") })
-		check.Equal(c.t, "layout", layout{"node-0/0 1g.5gb@0": "owner", "node-0/0 1g.5gb@1": "templated"}, c.layout())
+		check.Equal(c.t, "layout", layout{"node-0/0 1g.5gb@6": "owner", "node-0/0 1g.5gb@4": "templated"}, c.layout())
 	})
 
 	c.run("a template with our name says what it is charged for", func(c cluster) {

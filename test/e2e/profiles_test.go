@@ -24,7 +24,7 @@ func TestLargeProfiles(t *testing.T) {
 	c.apply("large-profiles.yaml")
 	eventually(c, "all pods", map[string]int{"Running": 4}, c.tally)
 	check.Equal(t, "layout", layout{
-		"node-0/0 7g.40gb@0": "whole-1", "node-0/1 7g.40gb@0": "whole-2", "node-0/2 3g.20gb@0": "half-1", "node-0/2 3g.20gb@4": "half-2",
+		"node-0/0 7g.40gb@0": "whole-1", "node-0/1 7g.40gb@0": "whole-2", "node-0/2 3g.20gb@4": "half-1", "node-0/2 3g.20gb@0": "half-2",
 	}, c.layout())
 	c.clear()
 
@@ -33,6 +33,6 @@ func TestLargeProfiles(t *testing.T) {
 			c.create(pods.New(fmt.Sprint("me-", i), pods.Slices("1g.5gb+me", 1)))
 		}
 		c.await(states{"me-0": "Running", "me-1": "Running", "me-2": "Running", "me-3": api.ReasonNoCapacity})
-		check.Equal(c.t, "layout", layout{"node-0/0 1g.5gb+me@0": "me-0", "node-0/1 1g.5gb+me@0": "me-1", "node-0/2 1g.5gb+me@0": "me-2"}, c.layout())
+		check.Equal(c.t, "layout", layout{"node-0/0 1g.5gb+me@6": "me-0", "node-0/1 1g.5gb+me@6": "me-1", "node-0/2 1g.5gb+me@6": "me-2"}, c.layout())
 	})
 }

@@ -37,7 +37,7 @@ func TestPodShapes(t *testing.T) {
 	c.run("init containers reuse slices, and sidecars do not", func(c cluster) {
 		c.create(pods.New("reuses", whole, pods.Init("init", whole)), pods.New("keeps", oneSlot, pods.Sidecar("side", oneSlot)))
 		c.await(states{"reuses": "Running", "keeps": "Running"})
-		check.Equal(c.t, "layout", layout{"node-0/0 7g.40gb@0": "reuses", "node-1/0 1g.5gb@0": "keeps", "node-1/0 1g.5gb@1": "keeps"}, c.layout())
+		check.Equal(c.t, "layout", layout{"node-0/0 7g.40gb@0": "reuses", "node-1/0 1g.5gb@6": "keeps", "node-1/0 1g.5gb@4": "keeps"}, c.layout())
 		c.clear()
 	})
 
@@ -59,7 +59,7 @@ func TestPodShapes(t *testing.T) {
 		})
 		c.create(pod)
 		c.await(states{"host": "Running"})
-		check.Equal(c.t, "places", []string{"node-0/0 1g.5gb@2", "node-0/0 2g.10gb@0"}, c.places())
+		check.Equal(c.t, "places", []string{"node-0/0 1g.5gb@6", "node-0/0 2g.10gb@4"}, c.places())
 		check.Equal(c.t, "claims of the containers", [][]corev1.ResourceClaim{{{Name: "migslice-1"}}, {{Name: "migslice-0"}}},
 			[][]corev1.ResourceClaim{pod.Spec.Containers[0].Resources.Claims, pod.Spec.Containers[1].Resources.Claims})
 		c.clear()
@@ -108,7 +108,7 @@ func TestPodShapes(t *testing.T) {
 	c.run("the pods of KServe and JupyterHub", func(c cluster) {
 		c.kubectl("apply", "-f", "test/e2e/testdata/platforms.yaml")
 		eventually(c, "the pods", map[string]int{"Running": 2}, c.tally)
-		check.Equal(c.t, "places", []string{"node-0/0 1g.5gb@2", "node-0/0 2g.10gb@0"}, c.places())
+		check.Equal(c.t, "places", []string{"node-0/0 1g.5gb@6", "node-0/0 2g.10gb@4"}, c.places())
 		c.clear()
 	})
 

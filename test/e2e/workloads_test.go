@@ -12,6 +12,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -143,7 +144,7 @@ func TestKueueWorkloadKinds(t *testing.T) {
 		eventually(c, "the on-demand pods", map[string]int{"node-1": 2}, c.running)
 		c.create(job("late", 1, oneSlot, queue("flavors")), pods.New("later", oneSlot, queue("flavors")))
 		eventually(c, "the spot pods", map[string]int{"node-0": 2, "node-1": 2}, c.running)
-		check.Equal(c.t, "places", []string{"node-0/0 1g.5gb@0", "node-0/0 1g.5gb@1", "node-1/0 1g.5gb@0", "node-1/0 1g.5gb@1"}, c.places())
+		check.Equal(c.t, "places", []string{"node-0/0 1g.5gb@4", "node-0/0 1g.5gb@6", "node-1/0 1g.5gb@4", "node-1/0 1g.5gb@6"}, c.places())
 		c.clearJobs()
 	})
 
@@ -190,6 +191,16 @@ func TestKueuePreemption(t *testing.T) {
 		eventually(c, "both waiters", map[string]int{"holder Running": 1, "older NoCapacity": 1, "urgent NoCapacity": 1}, c.jobStates)
 		c.deletePods("holder")
 		eventually(c, "the winner", map[string]int{"older NoCapacity": 1, "urgent Running": 1}, c.jobStates)
+		c.clearJobs()
+	})
+
+	c.run("a PriorityClass evicts no pod that Kueue admitted", func(c cluster) {
+		c.create(&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "urgent"}, Value: 1000})
+		c.cleanUp("priorityclass", "urgent")
+		c.create(job("admitted", 1, pods.Slices("4g.20gb", 1), queue("priorities")), pods.New("plain", pods.Slices("3g.20gb", 1), queue("priorities")))
+		eventually(c, "Kueue's pods", map[string]int{"admitted Running": 1, "plain Running": 1}, c.jobStates)
+		c.create(pods.New("urgent", oneSlot, pods.Spec("priorityClassName: urgent")))
+		eventually(c, "the waiter", map[string]int{"admitted Running": 1, "plain Running": 1, "urgent NoCapacity": 1}, c.jobStates)
 		c.clearJobs()
 	})
 
