@@ -42,7 +42,7 @@ type allocator struct {
 
 // allocate runs until ctx ends. Only the leader may call it.
 func allocate(ctx context.Context, informers cache.Informers, writer writer, recorder events.EventRecorder, config Config) error {
-	queue := podQueue{priorityqueue.New("pods", func(options *priorityqueue.Opts[types.UID]) {
+	queue := podQueue{notices: priorityqueue.New[topic]("notices"), PriorityQueue: priorityqueue.New("pods", func(options *priorityqueue.Opts[types.UID]) {
 		options.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[types.UID](firstRetryDelay, maxRetryDelay)
 	})}
 	a := &allocator{writer: writer, events: recorder, queue: queue, wake: make(chan struct{}, 1), state: newState(clock.RealClock{}, queue, config.Namespace, config.Options)}
@@ -50,6 +50,7 @@ func allocate(ctx context.Context, informers cache.Informers, writer writer, rec
 	var group sync.WaitGroup
 	defer group.Wait()
 	defer queue.ShutDown()
+	defer queue.notices.ShutDown()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 
@@ -68,6 +69,7 @@ func allocate(ctx context.Context, informers cache.Informers, writer writer, rec
 	a.update((*state).start)
 	klog.FromContext(ctx).Info("Allocating")
 
+	group.Go(func() { a.paceNotices(ctx) })
 	for range workers {
 		group.Go(func() { a.work(ctx) })
 	}
@@ -127,6 +129,7 @@ func (a *allocator) work(ctx context.Context) {
 // podQueue is the workers' [agenda].
 type podQueue struct {
 	priorityqueue.PriorityQueue[types.UID]
+	notices priorityqueue.PriorityQueue[topic]
 }
 
 func (q podQueue) urgent(pod types.UID) {
@@ -135,4 +138,8 @@ func (q podQueue) urgent(pod types.UID) {
 
 func (q podQueue) routine(pod types.UID, after time.Duration) {
 	q.AddWithOpts(priorityqueue.AddOpts{After: after}, pod)
+}
+
+func (q podQueue) notice(t topic, after time.Duration, priority int) {
+	q.notices.AddWithOpts(priorityqueue.AddOpts{After: after, Priority: &priority}, t)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -214,7 +213,7 @@ func (s *state) findSeats(w *workload) (seats []*seat, why string) {
 			t := s.newSeat(w, set.Name, set.model)
 			outcome := s.chooseByRight(t.standIn, anywhere)
 			if outcome.stage != fits {
-				why = fmt.Sprintf("%d of the %d pod(s) of set %s fit: %s", i, count, set.Name, s.explain(t.standIn, outcome, sync.OnceValue(s.offeredProfiles)).message)
+				why = fmt.Sprintf("%d of the %d pod(s) of set %s fit: %s", i, count, set.Name, s.explain(t.standIn, outcome).message)
 				for _, t := range seats {
 					s.clear(t)
 				}

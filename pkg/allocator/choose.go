@@ -8,7 +8,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/migslice/migslice/pkg/firstfit"
 )
@@ -51,7 +50,7 @@ func (s *state) chooseFor(p *pod, o order, nodes []*node) *verdict {
 	ctx := context.Background()
 	if o.plain {
 		if exceeded := s.overQuota(p, o.usage()); exceeded != "" {
-			return &verdict{stage: overQuota, causes: sets.New(exceeded)}
+			return &verdict{stage: overQuota, causes: map[string]int{exceeded: 1}}
 		}
 	} else {
 		var cancel context.CancelFunc
@@ -120,7 +119,10 @@ func (a *attempt) bestFirst(found func() bool) iter.Seq[*node] {
 			}
 		}
 		for _, n := range a.candidates {
-			if found() || a.verdict.stage >= lacksSlices || !yield(n) {
+			if found() || a.verdict.stage >= lacksSlices {
+				return
+			}
+			if _, tried := a.slices.Fit(n.name, []firstfit.Want{{Profile: largest.Profile, Count: 1}}); !tried && !yield(n) {
 				return
 			}
 		}

@@ -54,7 +54,7 @@ func (s *state) resolve(p *pod) (*demand, obstacle) {
 	for _, entry := range p.Spec.ResourceClaims {
 		name, _, err := resourceclaim.Name(p.Pod, &entry)
 		if err != nil {
-			return nil, s.classQuotaObstacle(p, entry)
+			return nil, s.templateObstacle(p, entry)
 		}
 		if name == nil || slices.ContainsFunc(d.claims, func(other neededClaim) bool { return other.name == *name }) {
 			continue

@@ -189,7 +189,7 @@ func (s *state) canHonour(e *earmark) (ok bool) {
 // amend adds to a waiter's obstacle what its earmark, which may be nil, does about it.
 // It names no pod, since that might be another namespace's.
 func (e *earmark) amend(why obstacle) obstacle {
-	if e == nil {
+	if e == nil || e.purpose == draining && why == (obstacle{}) {
 		return why
 	}
 	room := placesOf(e.node, e.shares)

@@ -2,6 +2,7 @@ package allocator
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -9,44 +10,71 @@ import (
 
 	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/pkg/geometry"
+	"github.com/migslice/migslice/pkg/nodefit"
 )
 
-// maxCauses bounds the causes that a message lists.
-const maxCauses = 5
+// maxListed bounds the items that a message lists.
+const maxListed = 5
 
-// explain words a verdict. A message holds no count that changes as other pods
-// come and go, since each change of it costs a write.
-func (s *state) explain(p *pod, outcome *verdict, offered func() []geometry.Profile) obstacle {
+// explain words a verdict.
+func (s *state) explain(p *pod, outcome *verdict) obstacle {
 	o := s.orderOf(p)
-	sorted := sets.List(outcome.causes)
-	causes := strings.Join(sorted[:min(len(sorted), maxCauses)], ", ")
+	causes := slices.Sorted(maps.Keys(outcome.causes))
+	var counted []string
+	for _, cause := range causes {
+		counted = append(counted, fmt.Sprintf("%s on %d node(s)", cause, outcome.causes[cause]))
+	}
 
 	switch outcome.stage {
 	case lacksProfiles:
+		offered := s.offeredProfiles()
 		for _, want := range o.wants {
-			if o.plain && !slices.Contains(offered(), want.Profile) {
-				return obstacle{api.ReasonProfileNotOffered, api.NotOfferedMessage(want.Profile, offered())}
+			if o.plain && !slices.Contains(offered, want.Profile) {
+				return obstacle{api.ReasonProfileNotOffered, api.NotOfferedMessage(want.Profile, offered)}
 			}
 		}
 		return obstacle{api.ReasonProfileNotOffered, fmt.Sprintf("no single node offers %s", o)}
 	case notAllowed:
-		return obstacle{api.ReasonNodeConstraints, fmt.Sprintf("the nodes that offer %s are ruled out by: %s", o, causes)}
+		message := fmt.Sprintf("the nodes that offer %s are ruled out by: %s", o, some(counted))
+		if outcome.causes[nodefit.NotSelected] > 0 {
+			message += selectorHint(p.rules.SelectorKeys())
+		}
+		return obstacle{api.ReasonNodeConstraints, message}
 	case lacksSlices:
 		return obstacle{api.ReasonNoCapacity, fmt.Sprintf("no eligible node has room for %s", o)}
 	case overQuota:
-		return obstacle{api.ReasonOverQuota, sorted[0]}
+		return obstacle{api.ReasonOverQuota, causes[0]}
 	case lacksResources:
-		return obstacle{api.ReasonNoCapacity, fmt.Sprintf("the nodes with room for %s have too little: %s", o, causes)}
+		return obstacle{api.ReasonNoCapacity, fmt.Sprintf("the nodes with room for %s have too little: %s", o, some(causes))}
 	case badNeighbours:
-		return obstacle{api.ReasonNodeConstraints, fmt.Sprintf("the nodes with room for %s are ruled out by: %s", o, causes)}
+		return obstacle{api.ReasonNodeConstraints, fmt.Sprintf("the nodes with room for %s are ruled out by: %s", o, some(counted))}
 	case setBack:
 		return p.setbacks.last
 	case unservable:
-		return obstacle{api.ReasonClaimRefused, causes}
+		return obstacle{api.ReasonClaimRefused, some(causes)}
 	default:
 		// A deferral passes too soon to be worth a write.
-		return p.obstacle
+		return obstacle{}
 	}
+}
+
+// selectorHint names the node labels that a pod selects by.
+func selectorHint(keys []string) (hint string) {
+	if len(keys) > 0 {
+		hint = "; the pod selects by " + some(keys)
+	}
+	if static := slices.DeleteFunc(keys, func(key string) bool { return !api.DependsOnStaticMIG(key) }); len(static) > 0 {
+		hint += "; static MIG sets " + some(static) + ", so select by the pod's limit alone"
+	}
+	return hint
+}
+
+// some lists the first few items, and counts the rest.
+func some(items []string) string {
+	if len(items) > maxListed {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:maxListed], ", "), len(items)-maxListed)
+	}
+	return strings.Join(items, ", ")
 }
 
 // String names the profiles where they are fixed, and otherwise the claims.

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/pkg/firstfit"
 	"github.com/migslice/migslice/pkg/geometry"
@@ -33,8 +31,9 @@ const (
 // verdict is the outcome of trying a pod on some nodes: the furthest stage that
 // any of them reached, with the causes that stopped those that did.
 type verdict struct {
-	stage  stage
-	causes sets.Set[string]
+	stage stage
+	// causes counts the nodes of each.
+	causes map[string]int
 
 	node   string
 	shares [][]api.AllocatedDevice
@@ -52,9 +51,9 @@ func (v *verdict) stoppedAt(at stage, cause string) {
 	}
 	if at == v.stage && cause != "" {
 		if v.causes == nil {
-			v.causes = sets.New[string]()
+			v.causes = map[string]int{}
 		}
-		v.causes.Insert(cause)
+		v.causes[cause]++
 	}
 }
 

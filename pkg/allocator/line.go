@@ -6,7 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/migslice/migslice/pkg/claimspec"
 	"github.com/migslice/migslice/pkg/kueue"
@@ -21,9 +20,7 @@ type line struct {
 	// verdict is the outcome of the last look at all nodes. It is nil when a pod has
 	// come or changed since.
 	verdict *verdict
-	// obstacle is what all pods have been told, but for the untold.
-	obstacle obstacle
-	untold   sets.Set[*pod]
+	wording
 	// search is nil until room could not be made for the first pod.
 	search *failedSearch
 }
@@ -92,13 +89,17 @@ func (s *state) lineKey(p *pod) string {
 func (s *state) enqueue(p *pod) {
 	if p.line == nil {
 		p.waiting = waiting{since: s.clock.Now()}
+		// The delay starts anew for a pod that has just been admitted.
+		s.untold.remove(p.Namespace, p)
 	}
 	if key, priority := s.lineKey(p), s.priorityOf(p); p.line == nil || key != p.line.key || priority != p.priority {
 		s.leaveLine(p)
 		p.priority = priority
 		s.joinLine(p, key)
+		s.notify(p)
+	} else if p.hasNews() && !p.line.changed {
+		s.notify(p)
 	}
-	p.line.untold.Insert(p)
 	s.wake(p)
 }
 
@@ -130,12 +131,11 @@ func (s *state) setApart(p *pod) bool {
 func (s *state) joinLine(p *pod, key string) {
 	l := s.lines[key]
 	if l == nil {
-		l = &line{key: key, untold: sets.New[*pod]()}
+		l = &line{key: key}
 		s.lines[key] = l
 	}
 	i, _ := slices.BinarySearchFunc(l.pods, p, compareTurns)
 	l.pods, p.line = slices.Insert(l.pods, i, p), l
-	l.untold.Insert(p)
 }
 
 func (s *state) leaveLine(p *pod) {
@@ -149,23 +149,8 @@ func (s *state) leaveLine(p *pod) {
 		i, _ := slices.BinarySearchFunc(l.pods, p, compareTurns)
 		l.pods = slices.Delete(l.pods, i, i+1)
 	}
-	l.untold.Delete(p)
 	if p.line = nil; len(l.pods) == 0 {
 		delete(s.lines, l.key)
-	}
-}
-
-// tell gives an obstacle to the pods of a line that do not have it yet.
-func (s *state) tell(l *line, why obstacle) {
-	pods := l.pods
-	if why == l.obstacle {
-		pods = l.untold.UnsortedList()
-	}
-	for _, p := range pods {
-		s.setObstacle(p, why)
-	}
-	if l.obstacle = why; len(l.untold) > 0 {
-		l.untold = sets.New[*pod]()
 	}
 }
 

@@ -151,12 +151,19 @@ func isClassQuota(name corev1.ResourceName) bool {
 	return strings.HasSuffix(string(name), classQuotaSuffix)
 }
 
-// classQuotaObstacle explains a claim that kube-controller-manager cannot create
-// from its template because of a quota on its class.
-func (s *state) classQuotaObstacle(p *pod, entry corev1.PodResourceClaim) obstacle {
+// templateObstacle explains a claim that kube-controller-manager cannot create
+// from its template: that is missing, or a quota on its class is used up.
+func (s *state) templateObstacle(p *pod, entry corev1.PodResourceClaim) obstacle {
 	template := s.templates[types.NamespacedName{Namespace: p.Namespace, Name: ptr.Deref(entry.ResourceClaimTemplateName, "")}]
-	if template == nil || !api.Served(p.Pod) {
+	if !api.Served(p.Pod) || entry.ResourceClaimTemplateName == nil {
 		return obstacle{}
+	}
+	if template == nil {
+		// We are about to create one of our own.
+		if _, ours := api.ParseTemplateName(*entry.ResourceClaimTemplateName); ours {
+			return obstacle{}
+		}
+		return obstacle{api.ReasonClaimMissing, fmt.Sprintf("ResourceClaimTemplate %s does not exist", *entry.ResourceClaimTemplateName)}
 	}
 	wanted := map[corev1.ResourceName]int64{}
 	for _, request := range template.Spec.Spec.Devices.Requests {

@@ -30,6 +30,8 @@ type node struct {
 	devices *claimspec.Devices
 	// readyPlugins is nil unless a plugin's pod has been seen on the node.
 	readyPlugins sets.Set[*pod]
+	// outOfServiceGPUs are from the plugin's report.
+	outOfServiceGPUs []api.GPUReport
 
 	residents              sets.Set[*pod]
 	allocatable, requested amounts
@@ -53,6 +55,12 @@ func (s *state) setNode(object *corev1.Node) {
 	unchanged := old != nil && ready == n.ready && maps.Equal(old.Labels, object.Labels) && maps.Equal(n.allocatable, allocatable) &&
 		equality.Semantic.DeepEqual(old.Spec, object.Spec)
 	n.object, n.ready, n.allocatable = object, ready, allocatable
+	if old == nil || old.Annotations[api.GPUsAnnotation] != object.Annotations[api.GPUsAnnotation] {
+		// A report that cannot be read costs only the detail in a pod's condition.
+		report, _ := api.ReportOf(object)
+		n.outOfServiceGPUs = slices.DeleteFunc(report.GPUs, func(gpu api.GPUReport) bool { return gpu.State == api.GPUReady })
+		unchanged = false
+	}
 	if !unchanged {
 		s.nodeChanged(n)
 	}
@@ -128,7 +136,11 @@ func (s *state) nodeChanged(n *node) {
 	} else if was && !is {
 		s.candidates = slices.Delete(s.candidates, i, i+1)
 	}
-	if is || was {
+	wasImpaired := s.impaired.Has(n)
+	if s.impaired.Delete(n); n.object != nil && len(n.outOfServiceGPUs) > 0 {
+		s.impaired.Insert(n)
+	}
+	if is || was || wasImpaired || s.impaired.Has(n) {
 		s.changes.nodes, s.changes.any = true, true
 	}
 	// A node without GPUs is still a place for neighbours, and a domain to spread over.

@@ -141,3 +141,4 @@ type noAgenda struct{}
 
 func (noAgenda) urgent(types.UID)                 {}
 func (noAgenda) routine(types.UID, time.Duration) {}
+func (noAgenda) notice(topic, time.Duration, int) {}

@@ -3,9 +3,11 @@ package allocator
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/pkg/geometry"
@@ -41,8 +43,9 @@ type pod struct {
 	// moved. For a stand-in it is the one that it holds.
 	earmark  *earmark
 	eviction eviction
-	// obstacle is why the pod waits, for its owner to read.
+	// obstacle is why the pod waits, unless it is in a line.
 	obstacle obstacle
+	notice   notice
 
 	placement *placement
 	// takingBack means that the pod's claims must be cleared before it goes on.
@@ -68,6 +71,8 @@ type obstacle struct {
 	reason, message string
 }
 
+var queued = obstacle{api.ReasonQueued, "Kueue has not admitted the pod"}
+
 // compareTurns orders waiters by priority and then by age.
 func compareTurns(a, b *pod) int {
 	return cmp.Or(
@@ -86,6 +91,8 @@ func (s *state) review(p *pod) {
 	// Kueue admits a pod by removing its gates.
 	case len(api.OtherGates(p.Pod)) == 0:
 		s.reviewDemand(p)
+	case api.Served(p.Pod):
+		s.setObstacle(p, gatesObstacle(api.OtherGates(p.Pod)))
 	}
 }
 
@@ -99,6 +106,10 @@ func (s *state) reviewDemand(p *pod) {
 		return
 	}
 	s.dequeue(p)
+	// A wait for a claim is worth a write only to correct what the pod was told before.
+	if told := api.Condition(p.Pod, api.AllocatedCondition).Reason; p.demand == nil && why == (obstacle{}) && (told == api.ReasonQueued || told == api.ReasonGated) {
+		why = obstacle{api.ReasonClaimMissing, "a ResourceClaim is still to be made from its template"}
+	}
 	s.setObstacle(p, why)
 	// A gated pod that turns out to need no slice has only its gate to lose.
 	if p.demand != nil && api.Gated(p.Pod) {
@@ -107,14 +118,10 @@ func (s *state) reviewDemand(p *pod) {
 	}
 }
 
-func (s *state) setObstacle(p *pod, why obstacle) {
-	if p.obstacle = why; p.hasNews() {
-		s.agenda.routine(p.UID, 0)
+// gatesObstacle is for a pod that has gates besides ours.
+func gatesObstacle(gates []string) obstacle {
+	if slices.ContainsFunc(gates, func(gate string) bool { return strings.HasPrefix(gate, kueueapi.GroupVersion.Group+"/") }) {
+		return queued
 	}
-}
-
-// hasNews reports whether the pod's condition does not yet give its obstacle.
-func (p *pod) hasNews() bool {
-	condition := api.Condition(p.Pod, api.AllocatedCondition)
-	return p.obstacle != obstacle{} && p.obstacle != obstacle{condition.Reason, condition.Message}
+	return obstacle{api.ReasonGated, "held by scheduling gate " + some(gates)}
 }

@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/pkg/kueue"
 	"github.com/migslice/migslice/test/check"
 	"github.com/migslice/migslice/test/pods"
@@ -232,7 +231,7 @@ func TestNewLeaderEvictsNobodyElse(t *testing.T) {
 	r.add("urgent", claim(g2, 1), priority(10))
 	r.start()
 	r.evicts()
-	check.Equal(t, "reason of the other waiter", api.ReasonNoCapacity, r.pods["older"].obstacle.reason)
+	r.expect(outcomes{"older": noRoomForSmall})
 	r.end("p4")
 	r.expect(outcomes{"urgent": "node-0 0@4"})
 }

@@ -74,6 +74,7 @@ func TestRandomHistories(t *testing.T) {
 		for step := range 500 {
 			r.randomStep(random, step)
 			r.settle()
+			r.deliver()
 			r.checkInvariants()
 			for _, earmarks := range r.earmarks {
 				for e := range earmarks {
@@ -88,7 +89,7 @@ func TestRandomHistories(t *testing.T) {
 		for uid := range r.pods {
 			r.ring(uid)
 		}
-		check.Equal(t, "what is left", 0, len(r.pods)+len(r.lines)+len(r.earmarks)+len(r.landings)+len(r.drains)+len(r.condemned)+len(r.movable)+len(r.residentsByPriority))
+		check.Equal(t, "what is left", 0, len(r.pods)+len(r.lines)+len(r.earmarks)+len(r.landings)+len(r.drains)+len(r.condemned)+len(r.movable)+len(r.residentsByPriority)+len(r.untold))
 		check.Equal(t, "empty nodes", 3, len(slices.Collect(r.slices.Nodes(whole))))
 	}
 	check.Equal(t, "kinds of earmark that were seen", 4, len(seen))

@@ -29,6 +29,9 @@ type rig struct {
 	clock *clocktesting.FakeClock
 	// timers has the delay with which each pod was last put on the agenda.
 	timers map[types.UID]time.Duration
+	// notices has when each topic is due, and priorities its priority.
+	notices    map[topic]time.Time
+	priorities map[topic]int
 
 	// allocatable is for the nodes that are added next.
 	allocatable corev1.ResourceList
@@ -37,6 +40,17 @@ type rig struct {
 
 func (r *rig) urgent(pod types.UID)                       { r.timers[pod] = 0 }
 func (r *rig) routine(pod types.UID, after time.Duration) { r.timers[pod] = after }
+
+func (r *rig) notice(t topic, after time.Duration, priority int) {
+	due := r.clock.Now().Add(after)
+	if earlier, queued := r.notices[t]; queued {
+		priority = max(priority, r.priorities[t])
+		if earlier.Before(due) {
+			due = earlier
+		}
+	}
+	r.notices[t], r.priorities[t] = due, priority
+}
 
 // newRig has a node with 4 CPUs for each list of GPUs, and has not started. It places
 // lowest first, which makes positions easy to tell.
@@ -51,6 +65,7 @@ func newRigWith(t testing.TB, policy firstfit.Policy, nodes ...string) *rig {
 	r.offers, r.allocatable = map[string][]resourceapi.ResourceSliceSpec{}, corev1.ResourceList{
 		corev1.ResourceCPU: resource.MustParse("4"), corev1.ResourceMemory: resource.MustParse("4Gi"), corev1.ResourcePods: resource.MustParse("10"),
 	}
+	r.notices, r.priorities = map[topic]time.Time{}, map[topic]int{}
 	r.state = newState(r.clock, r, "migslice-system", options)
 	for i, list := range nodes {
 		r.addNode(fmt.Sprint("node-", i), list)
@@ -164,7 +179,10 @@ func (r *rig) expect(want outcomes) {
 				got[name] += fmt.Sprintf(" %d@%d", slice.GPU, slice.Start)
 			}
 		default:
-			got[name] = strings.TrimSuffix(p.obstacle.reason+": "+p.obstacle.message, ": ")
+			if p.line != nil && p.line.stale {
+				r.word(p.line)
+			}
+			got[name] = strings.TrimSuffix(p.why().reason+": "+p.why().message, ": ")
 		}
 	}
 	check.Equal(r.t, "outcomes", want, got)

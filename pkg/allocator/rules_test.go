@@ -54,12 +54,12 @@ func TestRulesAboutOtherPods(t *testing.T) {
 			"affinity: {podAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, podAffinityTerm: {" + byZone + "}}]}}", "node-2 0@0",
 		},
 		"spread":                {[][]pods.Option{{web, boundTo("node-1")}}, spread(""), "node-2 0@0"},
-		"spread, too few zones": {[][]pods.Option{{web, boundTo("node-1")}, {web, boundTo("node-2")}}, spread(", minDomains: 3"), ruledOut + "topology spread"},
+		"spread, too few zones": {[][]pods.Option{{web, boundTo("node-1")}, {web, boundTo("node-2")}}, spread(", minDomains: 3"), ruledOut + "topology spread on 3 node(s)"},
 		"spread over selected nodes only": {
 			[][]pods.Option{{web, boundTo("node-1")}}, "{nodeSelector: {zone: a}, " + spread("") + "}", "node-0 0@0",
 		},
 		"spread over all nodes": {
-			[][]pods.Option{{web, boundTo("node-1")}}, "{nodeSelector: {zone: a}, " + spread(", nodeAffinityPolicy: Ignore") + "}", ruledOut + "topology spread",
+			[][]pods.Option{{web, boundTo("node-1")}}, "{nodeSelector: {zone: a}, " + spread(", nodeAffinityPolicy: Ignore") + "}", ruledOut + "topology spread on 2 node(s)",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -116,7 +116,7 @@ func TestSharedClaimIsPlacedAndChargedOnce(t *testing.T) {
 	r.add("own", claim(whole, 1))
 	r.expect(outcomes{
 		"first": "node-1 0@0", "second": "node-1 0@0", "own": "node-0 0@0",
-		"elsewhere": "NodeConstraints: the nodes that offer the slices of ResourceClaim c are ruled out by: a shared claim on another node, node selector or affinity",
+		"elsewhere": "NodeConstraints: the nodes that offer the slices of ResourceClaim c are ruled out by: a shared claim on another node on 1 node(s), node selector or affinity on 1 node(s); the pod selects by kubernetes.io/hostname",
 	})
 }
 

@@ -3,11 +3,8 @@ package allocator
 import (
 	"maps"
 	"slices"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/util/sets"
-
-	"github.com/migslice/migslice/pkg/geometry"
 )
 
 // pass is one round of turns.
@@ -16,7 +13,6 @@ type pass struct {
 	since changes
 	// roomier are the candidates that have gained room, in name order.
 	roomier []*node
-	offered func() []geometry.Profile
 
 	placed int
 	// passedOver has the pods that did not fit, with how many had been placed by then.
@@ -33,7 +29,7 @@ func (s *state) schedule() {
 	if !s.changes.any {
 		return
 	}
-	ps := &pass{state: s, since: s.changes, offered: sync.OnceValue(s.offeredProfiles), passedOver: map[*pod]int{}}
+	ps := &pass{state: s, since: s.changes, passedOver: map[*pod]int{}}
 	s.changes = noChanges()
 	ps.roomier = s.candidatesAmong(ps.since.roomier)
 	workloads := s.openWorkloads(ps.since)
@@ -85,11 +81,16 @@ func (ps *pass) serve(p *pod) (left bool) {
 		left = ps.setApart(p) || left
 	}
 	ps.passedOver[p] = ps.placed
-	if p.line.verdict = outcome; outcome != old || p.earmark != earmarked || left {
-		ps.tell(p.line, p.earmark.amend(ps.explain(p, outcome, ps.offered)))
-		if outcome.stage == setBack && !p.hasNews() {
-			ps.agenda.routine(p.UID, p.setbacks.until.Sub(ps.clock.Now()))
-		}
+	changed := outcome != old || p.earmark != earmarked || left
+	// Who is in the way can change while the verdict stands.
+	if p.line.verdict = outcome; changed || outcome.stage == lacksSlices && ps.since.residents {
+		ps.outdate(p.line)
+	}
+	if p.earmark != earmarked {
+		ps.notify(p)
+	}
+	if changed && outcome.stage == setBack {
+		ps.agenda.routine(p.UID, p.setbacks.until.Sub(ps.clock.Now()))
 	}
 	return left
 }
@@ -97,6 +98,7 @@ func (ps *pass) serve(p *pod) (left bool) {
 func (ps *pass) admit(p *pod, outcome *verdict) {
 	ps.dequeue(p)
 	p.obstacle = obstacle{}
+	ps.untold.remove(p.Namespace, p)
 	if outcome.seat != nil {
 		ps.takeSeat(p, outcome)
 	}

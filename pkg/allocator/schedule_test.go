@@ -49,7 +49,7 @@ func TestOursIsTheLastGate(t *testing.T) {
 	r.add("queued", claim(small, 1), pods.Gate("kueue.x-k8s.io/admission"), func(pod *corev1.Pod) {
 		pod.Spec.ResourceClaims[0] = corev1.PodResourceClaim{Name: "gpu", ResourceClaimTemplateName: new("migslice.1x.1g.5gb")}
 	})
-	r.expect(outcomes{"queued": ""})
+	r.expect(outcomes{"queued": "Queued: Kueue has not admitted the pod"})
 	r.edit("queued", func(pod *corev1.Pod) { pod.Spec.SchedulingGates = pod.Spec.SchedulingGates[:1] })
 	r.expect(outcomes{"queued": ""})
 	r.edit("queued", func(pod *corev1.Pod) {
@@ -74,17 +74,17 @@ func TestNodeFit(t *testing.T) {
 		pod   pods.Option
 		want  string
 	}{
-		"selector": {pod: pods.On("other"), want: ruledOut + "node selector or affinity"},
+		"selector": {pod: pods.On("other"), want: ruledOut + "node selector or affinity on 1 node(s); the pod selects by kubernetes.io/hostname"},
 		"required affinity": {
 			pod: func(pod *corev1.Pod) {
 				pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: allocation([]api.AllocatedDevice{{Node: "other"}}).NodeSelector}}
 			},
-			want: ruledOut + "node selector or affinity",
+			want: ruledOut + "node selector or affinity on 1 node(s)",
 		},
-		"taint":            {setUp: taint(corev1.TaintEffectNoExecute), want: ruledOut + "taint gpu"},
+		"taint":            {setUp: taint(corev1.TaintEffectNoExecute), want: ruledOut + "taint gpu on 1 node(s)"},
 		"soft taint":       {setUp: taint(corev1.TaintEffectPreferNoSchedule), want: "node-0 0@0"},
 		"tolerated taint":  {setUp: taint(corev1.TaintEffectNoSchedule), pod: tolerant, want: "node-0 0@0"},
-		"cordon":           {setUp: cordoned, want: ruledOut + "cordon"},
+		"cordon":           {setUp: cordoned, want: ruledOut + "cordon on 1 node(s)"},
 		"tolerated cordon": {setUp: cordoned, pod: tolerant, want: "node-0 0@0"},
 		"all of the CPU":   {pod: pods.Limit("cpu", "4"), want: "node-0 0@0"},
 		"CPU of a pod that is placed but not bound": {

@@ -129,5 +129,5 @@ func TestGangsThatCannotFit(t *testing.T) {
 	group := r.withQuota("group", kueueapi.CheckStatePending, podSet("main", 3, pods.Slices(small, 1), apart))
 	group.OwnerReferences = []metav1.OwnerReference{{UID: r.add("member", web, pods.Gate("kueue.x-k8s.io/admission")).UID}}
 	r.setWorkload(group)
-	r.answers("group", kueueapi.CheckStateRetry, "2 of the 3 pod(s) of set main fit: the nodes with room for 1 x 1g.5gb are ruled out by: pod anti-affinity")
+	r.answers("group", kueueapi.CheckStateRetry, "2 of the 3 pod(s) of set main fit: the nodes with room for 1 x 1g.5gb are ruled out by: pod anti-affinity on 2 node(s)")
 }

@@ -24,6 +24,8 @@ type agenda interface {
 	urgent(uid types.UID)
 	// routine is for all else, which can wait behind the urgent.
 	routine(uid types.UID, after time.Duration)
+	// notice is for telling pods why they wait, which has a rate limit.
+	notice(t topic, after time.Duration, priority int)
 }
 
 // state is the cluster as the allocator sees it, with its own decisions applied
@@ -39,6 +41,8 @@ type state struct {
 	nodes  map[string]*node
 	// candidates are the nodes that exist and offer slices, in name order.
 	candidates []*node
+	// impaired are the nodes that exist and have a GPU out of service.
+	impaired sets.Set[*node]
 
 	// pods are all the pods that have not ended, with or without slices, and the
 	// stand-ins of empty seats and of earmarks.
@@ -74,6 +78,8 @@ type state struct {
 	// lines have the pods to place.
 	lines   map[string]*line
 	changes changes
+	// untold has, by namespace, the pods with a notice to come since they have changed.
+	untold multimap[string, *pod]
 }
 
 // changes is what has happened since the last pass, and so which waiters must look again.
@@ -129,6 +135,8 @@ func newState(clock clock.PassiveClock, agenda agenda, ourNamespace string, opti
 		queues:      newQueues(),
 		lines:       map[string]*line{},
 		changes:     noChanges(),
+		untold:      multimap[string, *pod]{},
+		impaired:    sets.New[*node](),
 
 		residentsByPriority: multimap[int32, *pod]{},
 		movable:             multimap[geometry.Profile, *pod]{},
@@ -191,6 +199,7 @@ func (s *state) removePod(object *corev1.Pod) {
 	}
 	delete(s.pods, p.UID)
 	s.condemned.Delete(p)
+	s.untold.remove(p.Namespace, p)
 	s.indexMovable(p, false)
 	if p.line != nil {
 		s.dequeue(p)

@@ -15,9 +15,10 @@ import (
 func (a *allocator) visit(ctx context.Context, uid types.UID) error {
 	var p pod
 	var placed placement
+	var news obstacle
 	a.update(func(s *state) {
 		if live := s.ring(uid); live != nil {
-			if p = *live; live.placement != nil {
+			if p, news = *live, live.takeNews(); live.placement != nil {
 				placed = *live.placement
 			}
 		}
@@ -36,32 +37,38 @@ func (a *allocator) visit(ctx context.Context, uid types.UID) error {
 	case p.placement != nil && !placed.committed:
 		return a.commit(ctx, p, placed)
 	case p.placement == nil:
-		return a.wait(ctx, p)
+		return a.wait(ctx, p, news)
 	}
 	return nil
 }
 
 // ring does what time has made due for an entry of the agenda, and returns it if it is a pod.
 func (s *state) ring(uid types.UID) *pod {
-	switch p := s.pods[uid]; {
-	case uid == alarm:
+	if uid == alarm {
 		s.permissionsChanged()
+	}
+	p := s.pods[uid]
+	switch {
 	case p == nil:
 	case p.isStandIn:
 		s.expire(p.earmark)
-	default:
-		if p.placement != nil || p.line != nil && p.line.verdict != nil && p.line.verdict.stage == setBack {
+		return nil
+	case p.placement != nil:
+		s.review(p)
+	case p.line != nil && p.setbacks.pause > 0:
+		if left := p.setbacks.until.Sub(s.clock.Now()); left > 0 {
+			s.agenda.routine(uid, left)
+		} else if p.line.verdict != nil && p.line.verdict.stage == setBack {
 			s.review(p)
 		}
-		return p
 	}
-	return nil
+	return p
 }
 
 // wait writes the condition before any eviction, so that the next leader knows the room.
-func (a *allocator) wait(ctx context.Context, p pod) error {
-	if p.hasNews() {
-		if err := a.writer.reportWaiting(ctx, p.Pod, p.obstacle, p.earmark.nomination()); err != nil {
+func (a *allocator) wait(ctx context.Context, p pod, news obstacle) error {
+	if news != (obstacle{}) {
+		if err := a.tell(ctx, p, news); err != nil {
 			return err
 		}
 	}

@@ -148,15 +148,14 @@ func (s *state) priorityOf(p *pod) int32 {
 }
 
 // paidFor reports whether Kueue has admitted and charged a pod that it manages as
-// a pod. That its gates are gone proves neither. The obstacle is empty while the
-// Workload may only be lagging behind the pod.
+// a pod. That its gates are gone proves neither.
 func (s *state) paidFor(p *pod) (bool, obstacle) {
 	if !s.queues.installed || !slices.ContainsFunc(p.generated, api.PodClaim.FromTemplate) {
 		return true, obstacle{}
 	}
 	w := s.workloadOwnedBy(p)
 	if w == nil || !kueue.Admitted(w.Workload) {
-		return false, obstacle{}
+		return false, queued
 	}
 	if profiles := kueue.Uncharged(w.Workload); len(profiles) > 0 {
 		return false, obstacle{api.ReasonUncharged, unchargedMessage(profiles)}

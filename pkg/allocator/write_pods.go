@@ -32,6 +32,11 @@ type statusPatch struct {
 // handToScheduler says on the pod where its slices are, and removes our gate.
 func (w writer) handToScheduler(ctx context.Context, pod *corev1.Pod, placed placement) error {
 	if placed.node == "" {
+		if api.Condition(pod, api.AllocatedCondition).Status == corev1.ConditionFalse {
+			if err := w.patchStatus(ctx, pod, corev1.PodCondition{Status: corev1.ConditionTrue, Reason: api.ReasonAllocated, Message: "the pod needs no slice"}, nil); err != nil {
+				return err
+			}
+		}
 		return w.ungate(ctx, pod)
 	}
 	allocated := corev1.PodCondition{Status: corev1.ConditionTrue, Reason: api.ReasonAllocated, Message: placesOf(placed.node, placed.shares)}

@@ -43,3 +43,10 @@ func HasDevicePlugin(node *corev1.Node) bool {
 	}
 	return false
 }
+
+// DependsOnStaticMIG reports whether a node label's value tells of a static partitioning.
+// That of the product does where all slices are alike: "A100-SXM4-40GB-MIG-1g.5gb".
+func DependsOnStaticMIG(label string) bool {
+	return strings.HasPrefix(label, "nvidia.com/mig") && label != "nvidia.com/mig.capable" ||
+		label == "nvidia.com/gpu.product" || label == "cloud.google.com/gke-gpu-partition-size"
+}

@@ -167,3 +167,15 @@ func (m *Map) HoldsAlone(holder Holder, ignored func(Holder) bool) bool {
 	n := m.nodes[m.nodeOf[holder]]
 	return n != nil && m.Admits(n.name, n.holds[holder], func(other Holder) bool { return other == holder || ignored(other) })
 }
+
+// HoldsOn reports whether anyone holds a slice on a GPU, offered or not.
+func (m *Map) HoldsOn(nodeName string, gpu int) bool {
+	if n := m.nodes[nodeName]; n != nil {
+		for _, held := range n.holds {
+			if slices.ContainsFunc(held, func(slice geometry.Slice) bool { return slice.GPU == gpu }) {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
@@ -14,6 +15,9 @@ import (
 
 // The API server accepts comparison operators only where they are enabled.
 const comparisonOperators = true
+
+// NotSelected is what [Rules.Forbid] says of a node that the pod does not ask for.
+const NotSelected = "node selector or affinity"
 
 var cordon = corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
 
@@ -55,10 +59,22 @@ func (r *Rules) Selects(node *corev1.Node) bool {
 	return matches
 }
 
+// SelectorKeys returns the node labels that Selects goes by, in order.
+func (r *Rules) SelectorKeys() []string {
+	keys := sets.KeySet(r.pod.Spec.NodeSelector)
+	affinity := ptr.Deref(ptr.Deref(r.pod.Spec.Affinity, corev1.Affinity{}).NodeAffinity, corev1.NodeAffinity{})
+	for _, term := range ptr.Deref(affinity.RequiredDuringSchedulingIgnoredDuringExecution, corev1.NodeSelector{}).NodeSelectorTerms {
+		for _, requirement := range term.MatchExpressions {
+			keys.Insert(requirement.Key)
+		}
+	}
+	return sets.List(keys)
+}
+
 // Forbid says why the pod may not run on a node however empty, if so.
 func (r *Rules) Forbid(node *corev1.Node) string {
 	if !r.Selects(node) {
-		return "node selector or affinity"
+		return NotSelected
 	}
 	if r.pod.Spec.NodeName != "" {
 		return ""

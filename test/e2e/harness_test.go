@@ -154,7 +154,8 @@ func (c cluster) claims() []resourceapi.ResourceClaim {
 	return claims.Items
 }
 
-// states maps each pod to its phase or, while it has no slices, to the reason.
+// states maps each pod to its phase or, while it has no slices, to the reason. A pod behind
+// the gates of others is SchedulingGated, whether or not it has been told so yet.
 type states = map[string]string
 
 func (c cluster) states() states {
@@ -164,7 +165,8 @@ func (c cluster) states() states {
 	all := states{}
 	for _, pod := range pods.Items {
 		all[pod.Name] = string(pod.Status.Phase)
-		if allocated := api.Condition(&pod, api.AllocatedCondition); allocated.Status == corev1.ConditionFalse {
+		if allocated := api.Condition(&pod, api.AllocatedCondition); allocated.Status == corev1.ConditionFalse &&
+			allocated.Reason != api.ReasonQueued && allocated.Reason != api.ReasonGated {
 			all[pod.Name] = allocated.Reason
 		} else if len(pod.Spec.SchedulingGates) > 0 {
 			all[pod.Name] = corev1.PodReasonSchedulingGated

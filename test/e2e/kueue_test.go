@@ -70,6 +70,8 @@ func TestKueueDemo(t *testing.T) {
 		c.kubectl("delete", "resourceclaimtemplate", "migslice.2x.2g.10gb", "--wait=false")
 		eventually(c, "the template's return", []string{"migslice.2x.2g.10gb"}, c.templates)
 		check.Equal(c.t, "reason", "Queued", c.statusJSON().Waiting[0].Reason)
+		c.awaitEvent("queued", api.ReasonQueued, "Kueue has not admitted the pod")
+		check.Equal(c.t, "condition", api.ReasonQueued, api.Condition(c.pod("queued"), api.AllocatedCondition).Reason)
 	})
 }
 

@@ -69,7 +69,7 @@ func TestNodeChoice(t *testing.T) {
 		c.create(pods.New("kept-out", oneSlot, pods.Gate("test/hold")))
 		// The allocator has seen the taint and the cordon once a probe says so.
 		c.create(pods.New("probe", pods.Slices("7g.40gb", 2)))
-		eventually(c, "the allocator's view", "the nodes that offer 2 x 7g.40gb are ruled out by: cordon, taint team", func() string {
+		eventually(c, "the allocator's view", "the nodes that offer 2 x 7g.40gb are ruled out by: cordon on 1 node(s), taint team on 1 node(s)", func() string {
 			return api.Condition(c.pod("probe"), api.AllocatedCondition).Message
 		})
 		check.NoError(c.t, c.Client.Patch(c.ctx, c.pod("kept-out"), mergePatch(`{"spec":{"schedulingGates":[{"name":"`+api.Gate+`"}]}}`)))
@@ -77,7 +77,7 @@ func TestNodeChoice(t *testing.T) {
 			pod.Spec.Tolerations = []corev1.Toleration{{Key: "team", Operator: corev1.TolerationOpExists}}
 		}))
 		c.runsOn("tolerant", "node-0")
-		c.waitsFor("kept-out", api.ReasonNodeConstraints, "cordon, taint team")
+		c.waitsFor("kept-out", api.ReasonNodeConstraints, "cordon on 1 node(s), taint team on 1 node(s)")
 		c.kubectl("uncordon", "node-1")
 		c.runsOn("kept-out", "node-1")
 		c.kubectl("taint", "node", "node-0", "team-")

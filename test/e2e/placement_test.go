@@ -34,7 +34,7 @@ type ownNode struct {
 }
 
 func TestPlacement(t *testing.T) {
-	c := start(t, devcluster.Options{Nodes: []string{"A100-40GB:4", "A100-40GB", "A100-40GB", "A100-40GB"}, Values: []string{"drainAfter=2s"}})
+	c := start(t, devcluster.Options{Nodes: []string{"A100-40GB:4", "A100-40GB", "A100-40GB", "A100-40GB", "A30-24GB"}, Values: []string{"drainAfter=2s"}})
 	c.create(
 		&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "high"}, Value: 1000},
 		&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "polite"}, Value: 2000, PreemptionPolicy: new(corev1.PreemptNever)},
@@ -43,6 +43,7 @@ func TestPlacement(t *testing.T) {
 	c.run("preemption", func(c cluster) { testPreemption(ownNode{c, "node-1"}) })
 	c.run("defragmentation", func(c cluster) { testDefragmentation(ownNode{c, "node-2"}) })
 	c.run("no starvation", func(c cluster) { testNoStarvation(ownNode{c, "node-3"}) })
+	c.run("reasons", func(c cluster) { testReasons(ownNode{c, "node-4"}) })
 }
 
 func (n ownNode) newPod(name string, profile geometry.Profile, options ...pods.Option) *corev1.Pod {
@@ -139,7 +140,7 @@ func testDefragmentation(n ownNode) {
 	n.deletePods("brief-0")
 	n.await(states{"brief-0": ""})
 	n.create(n.newPod("waiter", "4g.20gb"))
-	n.await(states{"waiter": api.ReasonNoCapacity})
+	n.awaitEvent("waiter", api.ReasonFragmented, "in the way on node-2: "+mover)
 
 	check.Contains(n.t, n.kubectl("migslice", "defrag"), "No move would let a waiting pod run")
 	plan := "default/waiter would run on node-2 GPU 0 4g.20gb@0 after 1 move:\n  default/" + mover +
@@ -172,6 +173,38 @@ func testNoStarvation(n ownNode) {
 		n.deletePods(previous)
 		n.await(states{previous: ""})
 	}
+}
+
+func testReasons(n ownNode) {
+	n.awaitGPUs(n.name, "Ready")
+	check.NoError(n.t, n.Machines[n.name].GPUs()[0].RaiseXID(79))
+	n.awaitGPUs(n.name, "Unhealthy")
+	n.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "limited"}})
+	n.kubectl("create", "quota", "none", "-n", "limited", "--hard=requests.nvidia.com/mig-1g.5gb=0")
+	eventually(n.cluster, "the namespace's service account", true, func() bool {
+		return n.Client.Create(n.ctx, pods.New("quota", pods.Slices("1g.5gb", 1), func(pod *corev1.Pod) { pod.Namespace = "limited" })) == nil
+	})
+	n.create(
+		n.newPod("gated", "1g.5gb", pods.Gate("example.com/hold")),
+		n.newPod("unhealthy", "1g.6gb"),
+		n.newPod("unknown", "9g.90gb"),
+		n.newPod("full", "7g.40gb", pods.On("node-0")),
+		pods.New("static", pods.Slices("1g.5gb", 1), pods.Spec("nodeSelector: {nvidia.com/mig.config: all-1g.5gb}")),
+	)
+	for pod, want := range map[string][2]string{
+		"gated":     {api.ReasonGated, "example.com/hold"},
+		"unhealthy": {api.ReasonGPUUnhealthy, "node-4 GPU 0 (Unhealthy)"},
+		"unknown":   {api.ReasonProfileNotOffered, "nvidia.com/mig-9g.90gb"},
+		"full":      {api.ReasonNoCapacity, "1 x 7g.40gb"},
+		"static":    {api.ReasonNodeConstraints, "on 4 node(s); the pod selects by nvidia.com/mig.config; static MIG sets"},
+	} {
+		n.awaitEvent(pod, want[0], want[1])
+		check.Equal(n.t, "reason of "+pod, want[0], api.Condition(n.pod(pod), api.AllocatedCondition).Reason)
+	}
+	n.awaitEvent("quota", api.ReasonOverQuota, "ResourceQuota none")
+	check.Contains(n.t, n.kubectl("describe", "pod", "gated"), "held by scheduling gate example.com/hold")
+	check.Equal(n.t, "events of a pod that was placed at once", "", n.kubectl("get", "events", "-o", "name",
+		"--field-selector", "involvedObject.name=whole-0,reportingComponent="+api.AllocatorName))
 }
 
 func TestSimulateCommand(t *testing.T) {
