@@ -180,6 +180,14 @@ func (s *state) canHonour(e *earmark) (ok bool) {
 		}
 	}
 	s.without(gone, func() {
+		// A claim that belongs to no pod is released a while after its last pod has ended.
+		for _, occupant := range e.occupants {
+			for _, key := range occupant.claimKeys {
+				if claim := s.claims[key]; claim != nil && !slices.ContainsFunc(s.podsOfClaim[key].UnsortedList(), n.residents.Has) {
+					defer s.slices.Lift(firstfit.Holder(claim.UID))()
+				}
+			}
+		}
 		reached := s.chooseFor(e.owner, order{claims: e.owner.demand.claims, existing: e.shares, plain: true, reserved: true}, []*node{n}).stage
 		ok = e.owner.demand.isServedBy(e.shares) && (reached == fits || reached == deferred) && s.slices.Admits(e.node, e.slices, nil)
 	})

@@ -3,6 +3,7 @@ package allocator
 import (
 	"encoding/json"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -22,7 +23,8 @@ type line struct {
 	verdict *verdict
 	wording
 	// search is nil until room could not be made for the first pod.
-	search *failedSearch
+	search       *failedSearch
+	noMovesUntil time.Time
 }
 
 // nodeRules is the part of a pod that says where it may run.

@@ -19,6 +19,10 @@ import (
 // landingPatience is how long after a moved pod's grace period its replacement may come.
 const landingPatience = 2 * time.Minute
 
+// pausePerNode spaces the searches for moves that have tried many nodes in vain. Room that
+// is gained anywhere can be a landing, so each pod's end would otherwise start one.
+const pausePerNode = 2 * time.Millisecond
+
 // move is one that counts against the limit.
 type move struct {
 	pod types.UID
@@ -46,14 +50,6 @@ func (s *state) indexMovable(p *pod, movable bool) {
 			s.movable.remove(profile, p)
 		}
 	}
-}
-
-// canBeReplaced reports whether the pod's successor will get slices of its own.
-func (s *state) canBeReplaced(p *pod) bool {
-	return p.placement != nil && p.placement.node != "" && !slices.ContainsFunc(p.demand.claims, func(needed neededClaim) bool {
-		claim := s.claims[types.NamespacedName{Namespace: p.Namespace, Name: needed.name}]
-		return needed.generated == nil && (claim == nil || owningPod(claim) != p.UID)
-	})
 }
 
 // movesLeft returns how many the limit allows now.
@@ -84,9 +80,14 @@ func (s *state) moveFor(p *pod, failure *failedSearch) bool {
 	if len(s.movable) == 0 {
 		return false
 	}
+	if left := p.line.noMovesUntil.Sub(s.clock.Now()); left > 0 {
+		failure.permission = true
+		s.agenda.routine(alarm, left)
+		return false
+	}
 	victims := s.newVictims(failure)
 	search := s.newRoomSearch(p, failure, func(resident *pod) *clearing.Occupant {
-		if resident.isLeaving() || api.Movable(resident.Pod) && s.canBeReplaced(resident) && clearing.MayMove(s.slices, resident.slices()) {
+		if resident.isLeaving() || api.Movable(resident.Pod) && clearing.MayMove(s.slices, resident.slices()) {
 			return victims.offer(resident)
 		}
 		return nil
@@ -111,6 +112,9 @@ func (s *state) moveFor(p *pod, failure *failedSearch) bool {
 	var occupants []*pod
 	nodes := s.candidatesAmong(s.nodesWithMovers().Insert(p.Status.NominatedNodeName))
 	s.without(standIns(p.earmark), func() { _, occupants = search.cheapest(nodes) })
+	if e == nil && len(nodes) > clearing.MaxSites {
+		p.line.noMovesUntil = s.clock.Now().Add(time.Duration(len(nodes)) * pausePerNode)
+	}
 	// Room that comes free anyway needs no earmark, unless an earlier leader made it so.
 	if e == nil || len(landings) == 0 && api.Condition(p.Pod, api.AllocatedCondition).Reason != api.ReasonDefragmenting {
 		return false

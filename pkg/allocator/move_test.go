@@ -1,6 +1,7 @@
 package allocator
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/migslice/migslice/pkg/api"
+	"github.com/migslice/migslice/pkg/clearing"
 	"github.com/migslice/migslice/pkg/geometry"
 	"github.com/migslice/migslice/pkg/kueue"
 	"github.com/migslice/migslice/test/check"
@@ -126,4 +128,18 @@ func TestPlanShowsWhatABudgetBlocks(t *testing.T) {
 	check.Equal(t, "plans", []Defragmentation{
 		{Namespace: "default", Pod: "waiter", Room: at(g4, 0), Moves: []Move{{"default", "mover", at(g3, 0), at(g3, 4)}}, BlockedByBudget: true},
 	}, r.planMoves())
+}
+
+func TestVainSearchOfManyNodesIsNotRepeatedAtOnce(t *testing.T) {
+	r := startedRig(t, slices.Repeat([]string{a100}, clearing.MaxSites+1)...)
+	for name := range r.nodes {
+		r.run("mover-"+name, claim(small, 1), movable, pods.On(name))
+	}
+	r.add("waiter", claim(whole, 1))
+	r.evicts()
+	r.edit("mover-node-7", func(pod *corev1.Pod) { pod.Spec.NodeSelector, pod.Labels = nil, map[string]string{"now": "free"} })
+	r.evicts()
+	r.clock.Step(r.timers[alarm])
+	r.ring(alarm)
+	r.evicts("mover-node-7")
 }

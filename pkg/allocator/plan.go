@@ -106,6 +106,9 @@ func (s *state) planMoves() []Defragmentation {
 		for _, ns := range s.namespaces {
 			clear(ns.budgets)
 		}
+		for _, l := range s.lines {
+			l.noMovesUntil = time.Time{}
+		}
 		s.permissionsChanged()
 	}
 	return plans

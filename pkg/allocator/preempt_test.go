@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	resourceapi "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -234,4 +235,26 @@ func TestNewLeaderEvictsNobodyElse(t *testing.T) {
 	r.expect(outcomes{"older": noRoomForSmall})
 	r.end("p4")
 	r.expect(outcomes{"urgent": "node-0 0@4"})
+}
+
+func TestVictimWithAClaimOfItsOwnName(t *testing.T) {
+	r := startedRig(t, a100, a100)
+	own := pods.Claim("own", "requests: [{name: a, exactly: {deviceClassName: 7g.40gb.migslice.dev}}]")
+	own.UID = "own"
+	r.setClaim(own)
+	r.run("low", pods.Using("own"), ownedBy("ReplicaSet", "set"))
+	own.Status.Allocation, own.Status.ReservedFor = allocation(r.pods["low"].placement.shares[0]), []resourceapi.ResourceClaimConsumerReference{{UID: "low"}}
+	r.setClaim(own)
+	r.run("other", claim(whole, 1), priority(1))
+	r.add("pinned", claim(whole, 1), priority(2), pods.On("node-0"))
+	r.evicts()
+	r.end("pinned")
+
+	r.edit("low", func(pod *corev1.Pod) { pod.OwnerReferences = nil })
+	r.add("high", claim(whole, 1), priority(2))
+	r.evicts("low")
+	r.end("low")
+	r.evicts()
+	r.removeClaim(own)
+	r.expect(outcomes{"high": "node-0 0@0"})
 }

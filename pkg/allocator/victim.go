@@ -41,6 +41,15 @@ func (s *state) isKueues(p *pod) bool {
 	return p.Labels[kueue.PodSetLabel] != "" || s.workloadOf(p) != nil || len(s.queues.byOwner[controllerOf(p)]) > 0
 }
 
+// wouldRejoin reports whether the pod's replacement would name the same claim, and so
+// keep its slices in use.
+func (s *state) wouldRejoin(p *pod) bool {
+	return controllerOf(p) != "" && p.placement != nil && slices.ContainsFunc(p.demand.claims, func(needed neededClaim) bool {
+		claim := s.claims[types.NamespacedName{Namespace: p.Namespace, Name: needed.name}]
+		return needed.generated == nil && (claim == nil || owningPod(claim) != p.UID)
+	})
+}
+
 // victims says, for one search, whom the Eviction API would let go.
 type victims struct {
 	*state
@@ -57,7 +66,7 @@ func (v victims) offer(p *pod) *clearing.Occupant {
 	if p.isLeaving() {
 		return &clearing.Occupant{Leaving: true}
 	}
-	if p.isStandIn || p.takingBack || p.isPartOfNode() || v.isKueues(p) {
+	if p.isStandIn || p.takingBack || p.isPartOfNode() || v.isKueues(p) || v.wouldRejoin(p) {
 		return nil
 	}
 	if left := p.eviction.sparedUntil.Sub(v.clock.Now()); left > 0 {

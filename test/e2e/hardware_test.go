@@ -22,7 +22,7 @@ func TestEveryPosition(t *testing.T) {
 	for _, model := range gpumodel.BuiltIn() {
 		gpus = append(gpus, model.ID)
 	}
-	c := start(t, devcluster.Options{Nodes: gpus})
+	c := start(t, devcluster.Options{Nodes: gpus, Values: []string{"placement=lowest"}})
 	for i, model := range gpumodel.BuiltIn() {
 		c.run(model.ID, func(c cluster) {
 			for _, profile := range model.Profiles {
