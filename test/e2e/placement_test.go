@@ -177,8 +177,8 @@ func testNoStarvation(n ownNode) {
 
 func testReasons(n ownNode) {
 	n.awaitGPUs(n.name, "Ready")
-	check.NoError(n.t, n.Machines[n.name].GPUs()[0].RaiseXID(79))
-	n.awaitGPUs(n.name, "Unhealthy")
+	n.kubectl("annotate", "node", n.name, api.CordonPrefix+n.report(n.name).GPUs[0].UUID+"=repair")
+	n.awaitGPUs(n.name, "Cordoned")
 	n.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "limited"}})
 	n.kubectl("create", "quota", "none", "-n", "limited", "--hard=requests.nvidia.com/mig-1g.5gb=0")
 	eventually(n.cluster, "the namespace's service account", true, func() bool {
@@ -193,7 +193,7 @@ func testReasons(n ownNode) {
 	)
 	for pod, want := range map[string][2]string{
 		"gated":     {api.ReasonGated, "example.com/hold"},
-		"unhealthy": {api.ReasonGPUUnhealthy, "node-4 GPU 0 (Unhealthy)"},
+		"unhealthy": {api.ReasonGPUUnhealthy, "node-4 GPU 0 (Cordoned)"},
 		"unknown":   {api.ReasonProfileNotOffered, "nvidia.com/mig-9g.90gb"},
 		"full":      {api.ReasonNoCapacity, "1 x 7g.40gb"},
 		"static":    {api.ReasonNodeConstraints, "on 4 node(s); the pod selects by nvidia.com/mig.config; static MIG sets"},

@@ -197,10 +197,10 @@ func TestKueuePreemption(t *testing.T) {
 	c.run("a PriorityClass evicts no pod that Kueue admitted", func(c cluster) {
 		c.create(&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "urgent"}, Value: 1000})
 		c.cleanUp("priorityclass", "urgent")
-		c.create(job("admitted", 1, pods.Slices("4g.20gb", 1), queue("priorities")), pods.New("plain", pods.Slices("3g.20gb", 1), queue("priorities")))
-		eventually(c, "Kueue's pods", map[string]int{"admitted Running": 1, "plain Running": 1}, c.jobStates)
+		c.create(job("admitted", 6, oneSlot, queue("priorities")), pods.New("plain", oneSlot, queue("priorities")))
+		eventually(c, "Kueue's pods", map[string]int{"admitted Running": 6, "plain Running": 1}, c.jobStates)
 		c.create(pods.New("urgent", oneSlot, pods.Spec("priorityClassName: urgent")))
-		eventually(c, "the waiter", map[string]int{"admitted Running": 1, "plain Running": 1, "urgent NoCapacity": 1}, c.jobStates)
+		eventually(c, "the waiter", map[string]int{"admitted Running": 6, "plain Running": 1, "urgent NoCapacity": 1}, c.jobStates)
 		c.clearJobs()
 	})
 
