@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/client-go/rest"
 
 	"github.com/migslice/migslice/pkg/allocator"
 	"github.com/migslice/migslice/pkg/api"
@@ -23,7 +24,7 @@ func newDefragCommand(cluster *genericclioptions.ConfigFlags) *cobra.Command {
 The allocator makes them by itself, unless its limit on moves or a disruption
 budget holds them back. The command reads all namespaces. With -n it prints the
 plans for the waiting pods of one.`,
-		Args: cobra.NoArgs,
+		Args: exactArgs(0),
 	}
 	var options allocator.PlanOptions
 	flags := command.Flags()
@@ -33,12 +34,9 @@ plans for the waiting pods of one.`,
 	allNamespaces := flags.BoolP("all-namespaces", "A", false, "print all plans, even with -n")
 	output := addOutputFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		config, err := cluster.ToRESTConfig()
-		if err != nil {
-			return err
-		}
-		config.QPS = -1
-		plans, err := allocator.PlanMoves(command.Context(), config, options)
+		plans, err := connectWith(cluster, func(config *rest.Config) ([]allocator.Defragmentation, error) {
+			return allocator.PlanMoves(command.Context(), config, options)
+		})
 		if err != nil {
 			return err
 		}

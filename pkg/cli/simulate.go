@@ -31,15 +31,15 @@ type simulation struct {
 func newSimulateCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "simulate --trace FILE --gpus MODEL:COUNT",
-		Short: "Replay a trace of requests on GPUs that need not exist",
+		Short: "Replay a trace of requests on simulated GPUs",
 		Long: `Replay a trace through the allocator's placement code, beside the best static
 partition and GPUs without geometry. It needs no cluster.
 
 The trace is CSV with the columns arrival_s, duration_s and profile. It is
 replayed twice: once a request that does not fit is lost, and once it waits.`,
-		Example: `  kubectl migslice simulate --trace examples/trace.csv --gpus A100-40GB:2
-  kubectl migslice simulate --trace examples/trace.csv --gpus A100-40GB:64 --load 0.85 --defrag`,
-		Args: cobra.NoArgs,
+		Example: `  kubectl migslice simulate --trace jobs.csv --gpus A100-40GB:2
+  kubectl migslice simulate --trace jobs.csv --gpus A30-24GB:64 --load 0.85`,
+		Args: exactArgs(0),
 	}
 	var s simulation
 	flags := command.Flags()

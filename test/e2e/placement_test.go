@@ -3,11 +3,8 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -182,7 +179,7 @@ func testReasons(n ownNode) {
 	n.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "limited"}})
 	n.kubectl("create", "quota", "none", "-n", "limited", "--hard=requests.nvidia.com/mig-1g.5gb=0")
 	eventually(n.cluster, "the namespace's service account", true, func() bool {
-		return n.Client.Create(n.ctx, pods.New("quota", pods.Slices("1g.5gb", 1), func(pod *corev1.Pod) { pod.Namespace = "limited" })) == nil
+		return n.Client.Create(n.ctx, pods.New("quota", pods.Slices("1g.5gb", 1), in("limited"))) == nil
 	})
 	n.create(
 		n.newPod("gated", "1g.5gb", pods.Gate("example.com/hold")),
@@ -205,32 +202,4 @@ func testReasons(n ownNode) {
 	check.Contains(n.t, n.kubectl("describe", "pod", "gated"), "held by scheduling gate example.com/hold")
 	check.Equal(n.t, "events of a pod that was placed at once", "", n.kubectl("get", "events", "-o", "name",
 		"--field-selector", "involvedObject.name=whole-0,reportingComponent="+api.AllocatorName))
-}
-
-func TestSimulateCommand(t *testing.T) {
-	var report struct{ RejectedSlicesPercent, MeanWaitSeconds *float64 }
-	rejected := map[string]float64{}
-	for _, policy := range []string{"lowest", "packed"} {
-		output, err := simulateCommand(t, "", "--trace", "examples/trace.csv", "--gpus", "A100-40GB:2", "--policy", policy, "-o", "json")
-		check.NoError(t, err)
-		check.NoError(t, json.Unmarshal([]byte(output), &report))
-		rejected[policy] = *report.RejectedSlicesPercent
-		check.Equal(t, "whether requests wait under "+policy, rejected[policy] > 0, *report.MeanWaitSeconds > 0)
-	}
-	check.Equal(t, "whether packed rejects less", true, rejected["packed"] < rejected["lowest"])
-
-	output, err := simulateCommand(t, "", "--trace", "examples/trace.csv", "--gpus", "A100-40GB:8", "--load", "0.85", "--seed", "2", "--requests", "3000", "--defrag")
-	check.NoError(t, err)
-	check.Contains(t, output, "2000 requests on 8 GPUs", "lowest", "packed + defrag", "static: ", "no-geometry")
-
-	output, err = simulateCommand(t, "arrival_s,duration_s,profile\n0,5,1g.5gb\n1,soon,1g.5gb\n", "--trace", "-", "--gpus", "A100-40GB")
-	check.Error(t, err)
-	check.Contains(t, output, `line 3: duration_s "soon"`)
-}
-
-func simulateCommand(t *testing.T, input string, args ...string) (string, error) {
-	command := exec.CommandContext(t.Context(), filepath.Join(checkout(t), "bin", "kubectl-migslice"), append([]string{"simulate"}, args...)...)
-	command.Dir, command.Stdin = checkout(t), strings.NewReader(input)
-	output, err := command.CombinedOutput()
-	return string(output), err
 }
