@@ -19,6 +19,7 @@ var mixedProfiles = []geometry.Profile{small, g2, g3, g4, whole}
 
 // largeRig has nodes of 8 GPUs, and keeps no timers.
 func largeRig(b *testing.B, nodes int) *rig {
+	b.Helper()
 	r := newRigWith(b, firstfit.Packed)
 	r.agenda, r.allocatable[corev1.ResourcePods] = noAgenda{}, resource.MustParse("110")
 	for i := range nodes {

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/migslice/migslice/test/check"
-	"github.com/migslice/migslice/test/pods"
 )
 
 // stream adds a 1g pod at each tick unless three wait. Each runs for some ticks.
@@ -49,12 +48,12 @@ func (s *stream) tick() {
 }
 
 // streamPast starts a stream, and then adds the pod "large".
-func streamPast(r *rig, lifetime int, options ...pods.Option) *stream {
+func streamPast(r *rig, lifetime int) *stream {
 	s := &stream{rig: r, lifetime: lifetime, running: map[types.UID]int{}}
 	for range 2 * lifetime {
 		s.tick()
 	}
-	r.add("large", append(options, claim(whole, 1))...)
+	r.add("large", claim(whole, 1))
 	return s
 }
 

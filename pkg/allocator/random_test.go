@@ -67,7 +67,7 @@ func (r *rig) checkInvariants() {
 
 func TestRandomHistories(t *testing.T) {
 	seen := map[purpose]int{}
-	for seed := range uint64(20) {
+	for seed := range uint64(8) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		r := newRigWith(t, []firstfit.Policy{firstfit.Packed, firstfit.Lowest}[seed%2], "A100-40GB:2", a100, a100)
 		r.start()

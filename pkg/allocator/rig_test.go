@@ -55,10 +55,12 @@ func (r *rig) notice(t topic, after time.Duration, priority int) {
 // newRig has a node with 4 CPUs for each list of GPUs, and has not started. It places
 // lowest first, which makes positions easy to tell.
 func newRig(t testing.TB, nodes ...string) *rig {
+	t.Helper()
 	return newRigWith(t, firstfit.Lowest, nodes...)
 }
 
 func newRigWith(t testing.TB, policy firstfit.Policy, nodes ...string) *rig {
+	t.Helper()
 	options := DefaultOptions()
 	options.Placement = policy
 	r := &rig{t: t, clock: clocktesting.NewFakeClock(time.Unix(1e9, 0)), timers: map[types.UID]time.Duration{}}

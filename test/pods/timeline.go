@@ -28,7 +28,7 @@ const (
 )
 
 // Timeline records when one watch first showed each pod at each milestone. A pod goes
-// by its host name, which for those of an indexed Job is known beforehand.
+// by its name and its host name, which for those of an indexed Job is known beforehand.
 type Timeline struct {
 	mutex   sync.Mutex
 	moments map[timelineKey]*moment
@@ -74,9 +74,11 @@ func (t *Timeline) observe(object any, deleted bool) {
 		Running: pod.Status.Phase == corev1.PodRunning,
 		Ended:   deleted || api.Ended(pod),
 	} {
-		if m := t.moment(cmp.Or(pod.Spec.Hostname, pod.Name), milestone); reached && m.at.IsZero() {
-			m.at = now
-			close(m.reached)
+		for _, name := range []string{pod.Name, cmp.Or(pod.Spec.Hostname, pod.Name)} {
+			if m := t.moment(name, milestone); reached && m.at.IsZero() {
+				m.at = now
+				close(m.reached)
+			}
 		}
 	}
 }
