@@ -8,11 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/NVIDIA/go-nvml/pkg/nvml"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/migslice/migslice/pkg/api"
-	"github.com/migslice/migslice/pkg/mig/emulator"
 	"github.com/migslice/migslice/test/check"
 	"github.com/migslice/migslice/test/devcluster"
 	"github.com/migslice/migslice/test/pods"
@@ -146,16 +144,13 @@ func TestFitCheck(t *testing.T) {
 	c.run("a preemptor does not lose its turn while slices are being freed", func(c cluster) {
 		c.create(job("victim", 2, whole, gangs))
 		eventually(c, "the victim", map[string]int{"victim Running": 2}, c.jobStates)
-		for _, gpu := range c.Machines["node-0"].GPUs() {
-			check.NoError(c.t, gpu.SetFaults(emulator.Fault{Call: emulator.DestroyComputeInstance, Return: nvml.ERROR_IN_USE}))
-		}
+		// No pod with a slice can end without the plugin.
+		resume := c.Pause("node-0")
 		c.create(job("preemptor", 2, whole, gangs, high))
 		c.awaitWorkloads("waiting for the slices of pods that are ending")
 		c.create(pods.New("outsider", oneSlot))
 		c.await(states{"outsider": api.ReasonNoCapacity})
-		for _, gpu := range c.Machines["node-0"].GPUs() {
-			check.NoError(c.t, gpu.SetFaults())
-		}
+		resume()
 		eventually(c, "the preemptor", map[string]int{"preemptor Running": 2, "outsider NoCapacity": 1}, c.jobStates)
 		c.clearJobs()
 	})
