@@ -46,6 +46,7 @@ type rig struct {
 }
 
 func newRig(t testing.TB, list string) *rig {
+	t.Helper()
 	return (&rig{t: t, dir: t.TempDir(), list: list}).restart()
 }
 
