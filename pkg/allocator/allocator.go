@@ -20,6 +20,7 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 )
 
 const (
@@ -67,6 +68,7 @@ func allocate(ctx context.Context, informers cache.Informers, writer writer, rec
 	}
 	<-kueueKnown.Done()
 	a.update((*state).start)
+	metrics.Registry.MustRegister(a.collectors()...)
 	klog.FromContext(ctx).Info("Allocating")
 
 	group.Go(func() { a.paceNotices(ctx) })

@@ -6,11 +6,17 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/dynamic-resource-allocation/cel"
+	"k8s.io/dynamic-resource-allocation/structured"
 
+	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/pkg/firstfit"
 	"github.com/migslice/migslice/pkg/geometry"
+	"github.com/migslice/migslice/test/check"
 )
 
 const slotsPerNode = 8 * 8
@@ -29,28 +35,61 @@ func largeRig(b *testing.B, nodes int) *rig {
 	return r
 }
 
-// BenchmarkDecision places a pod and ends it. The cluster was filled with mixed pods,
-// of which random ones then ended until a tenth of the slots was free.
+// nearlyFullRig was filled with mixed pods, of which random ones then ended until a
+// tenth of the slots was free.
+func nearlyFullRig(b *testing.B, nodes int) *rig {
+	b.Helper()
+	r, random := largeRig(b, nodes), rand.New(rand.NewPCG(1, 2))
+	var running []*pod
+	used := 0
+	for r.slices.HasRoom(small) {
+		if profile := mixedProfiles[random.IntN(len(mixedProfiles))]; r.slices.HasRoom(profile) {
+			name := fmt.Sprint("p", len(running))
+			r.run(name, claim(profile, 1))
+			running = append(running, r.pods[types.UID(name)])
+			used += running[len(running)-1].slices()[0].Size
+		}
+	}
+	for _, i := range random.Perm(len(running)) {
+		if used > nodes*slotsPerNode*9/10 {
+			used -= running[i].slices()[0].Size
+			r.removePod(running[i].Pod)
+		}
+	}
+	return r
+}
+
+// BenchmarkUpstreamDecision gives kube-scheduler's allocator the cluster of [BenchmarkDecision].
+// Unlike the scheduler it stops at the first node that fits, and is handed the set of
+// allocated devices ready-made.
+func BenchmarkUpstreamDecision(b *testing.B) {
+	r := nearlyFullRig(b, 5000)
+	snapshot, allocated := r.snapshot(), sets.New[structured.DeviceID]()
+	for _, p := range r.pods {
+		allocated.Insert(structured.MakeDeviceID(api.DriverName, p.placement.node, api.DeviceName(p.slices()[0])))
+	}
+	// The beta features select the implementation that 1.37 uses, which is far faster than the stable one.
+	features := structured.Features{
+		AdminAccess: true, PrioritizedList: true, PartitionableDevices: true, DeviceTaints: true, DeviceBindingAndStatus: true, ConsumableCapacity: true,
+	}
+	selectors, next := cel.NewCache(100, cel.Features{}), 0
+	for i := 0; b.Loop(); i++ {
+		upstream, err := structured.NewAllocator(b.Context(), features,
+			structured.AllocatedState{AllocatedDevices: allocated}, ourClasses{}, snapshot.ResourceSlices, selectors)
+		check.NoError(b, err)
+		claim := &resourceapi.ResourceClaim{Spec: api.Request{Profile: mixedProfiles[i%len(mixedProfiles)], Count: 1}.ClaimSpec()}
+		for found := []resourceapi.AllocationResult(nil); found == nil; next++ {
+			found, err = upstream.Allocate(b.Context(), r.candidates[next%len(r.candidates)].object, []*resourceapi.ResourceClaim{claim})
+			check.NoError(b, err)
+		}
+	}
+}
+
+// BenchmarkDecision places a pod and ends it.
 func BenchmarkDecision(b *testing.B) {
 	for _, nodes := range []int{500, 5000} {
 		b.Run(fmt.Sprint(nodes, " nodes"), func(b *testing.B) {
-			r, random := largeRig(b, nodes), rand.New(rand.NewPCG(1, 2))
-			var running []*pod
-			used := 0
-			for r.slices.HasRoom(small) {
-				if profile := mixedProfiles[random.IntN(len(mixedProfiles))]; r.slices.HasRoom(profile) {
-					name := fmt.Sprint("p", len(running))
-					r.run(name, claim(profile, 1))
-					running = append(running, r.pods[types.UID(name)])
-					used += running[len(running)-1].slices()[0].Size
-				}
-			}
-			for _, i := range random.Perm(len(running)) {
-				if used > nodes*slotsPerNode*9/10 {
-					used -= running[i].slices()[0].Size
-					r.removePod(running[i].Pod)
-				}
-			}
+			r := nearlyFullRig(b, nodes)
 			for i := 0; b.Loop(); i++ {
 				object := r.add("new", claim(mixedProfiles[i%len(mixedProfiles)], 1))
 				if r.schedule(); r.pods["new"].placement == nil {

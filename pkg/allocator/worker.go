@@ -3,6 +3,7 @@ package allocator
 import (
 	"context"
 	"errors"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
@@ -90,6 +91,10 @@ func (a *allocator) commit(ctx context.Context, p pod, placed placement) error {
 	}
 	klog.FromContext(ctx).V(2).Info("Allocated", "node", placed.node, "slices", placed.shares)
 	a.withPod(p.UID, func(_ *state, live *pod) { live.placement.committed = true })
+	// A pod that an earlier leader placed has not waited for us.
+	if !p.waiting.since.IsZero() && placed.node != "" {
+		allocationDuration.Observe(time.Since(p.waiting.since).Seconds())
+	}
 	return nil
 }
 

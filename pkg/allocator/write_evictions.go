@@ -80,6 +80,7 @@ func (a *allocator) reportEviction(ctx context.Context, victim, waiter *corev1.P
 	if e.purpose == moving {
 		reason, note = api.EventMoved, "Evicted from node %s to make room for %s; other room is kept for this pod's replacement"
 	}
+	evictionsFor[e.purpose].Inc()
 	a.events.Eventf(victim, nil, corev1.EventTypeNormal, reason, "Evict", note, e.node, whom)
 	klog.FromContext(ctx).Info("Evicted a pod", "victim", klog.KObj(victim), "reason", reason, "node", e.node)
 }

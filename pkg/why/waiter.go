@@ -46,12 +46,12 @@ func advise(facts Facts, reason string) []screen.Step {
 			{Text: "Wait: the pod starts as soon as there is room for it. Ending a pod that has a slice makes room."},
 			{Text: "Or ask for a smaller profile, for fewer slices, or for less of any resource that is named above."},
 		}
-	case "Preempting", "Defragmenting":
+	case api.ReasonPreempting, api.ReasonDefragmenting:
 		return []screen.Step{{Text: "Wait: room is kept for the pod, and it starts once the pods that are leaving have ended."}}
 	case api.ReasonFragmented:
 		return []screen.Step{
 			{Text: "Enough slots are free, but not side by side where the profile can start. Wait for the pods in the way to end, or ask for a smaller profile."},
-			{Text: `Annotate pods that can stand a restart with migslice.dev/movable: "true", so that they can be moved out of the way.`},
+			{Text: "Annotate pods that can stand a restart with " + api.MovableAnnotation + `: "true", so that they can be moved out of the way.`},
 			{Text: "An administrator can see which moves would make room.", Command: "kubectl migslice defrag"},
 		}
 	case api.ReasonGPUUnhealthy:

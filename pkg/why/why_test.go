@@ -68,8 +68,8 @@ func TestEachReasonHasAdvice(t *testing.T) {
 		api.ReasonClaimRefused:      "A claim cannot be edited",
 		api.ReasonSchedulerVeto:     "what the scheduler names",
 		api.ReasonGated:             "Whoever added the gate",
-		"Preempting":                "room is kept",
-		"Defragmenting":             "room is kept",
+		api.ReasonPreempting:        "room is kept",
+		api.ReasonDefragmenting:     "room is kept",
 		"FromANewerVersion":         "kubectl describe pod p -n default",
 	} {
 		t.Run(reason, func(t *testing.T) {
