@@ -3,7 +3,6 @@ package why
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 
 	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/pkg/kueue"
+	"github.com/migslice/migslice/pkg/nodefit"
 	"github.com/migslice/migslice/pkg/screen"
 	"github.com/migslice/migslice/pkg/status"
 )
@@ -18,9 +18,6 @@ import (
 // aboutRoom are the reasons that the state of the GPUs, or the namespace's other
 // slices, have a bearing on.
 var aboutRoom = []string{api.ReasonNoCapacity, api.ReasonFragmented, api.ReasonGPUUnhealthy, api.ReasonProfileNotOffered, api.ReasonOverQuota}
-
-// staticLabels start the node labels that describe a static partitioning.
-var staticLabels = []string{"nvidia.com/mig", "cloud.google.com/gke-gpu-partition-size"}
 
 // maxTroubles bounds the GPUs out of service that an answer lists.
 const maxTroubles = 3
@@ -82,17 +79,8 @@ func advise(facts Facts, reason string) []screen.Step {
 
 // staticSelectors points out the commonest leftover of static MIG.
 func staticSelectors(pod *corev1.Pod) (steps []screen.Step) {
-	keys := slices.Collect(maps.Keys(pod.Spec.NodeSelector))
-	if affinity := pod.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil && affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
-		for _, term := range affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
-			for _, requirement := range term.MatchExpressions {
-				keys = append(keys, requirement.Key)
-			}
-		}
-	}
-	slices.Sort(keys)
-	for _, key := range slices.Compact(keys) {
-		if key != "nvidia.com/mig.capable" && slices.ContainsFunc(staticLabels, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) {
+	for _, key := range nodefit.Of(pod).SelectorKeys() {
+		if api.DependsOnStaticMIG(key) {
 			steps = append(steps, screen.Step{Text: "The node label " + key + " describes static MIG. Do not select by it: the pod's limit finds a node with the profile."})
 		}
 	}

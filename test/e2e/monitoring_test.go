@@ -148,7 +148,7 @@ func TestMonitoring(t *testing.T) {
 	m.awaitQuery(values{}, "ALERTS")
 
 	check.NoError(t, gpu.SetFaults(emulator.Fault{Call: emulator.CreateGPUInstance, Return: nvml.ERROR_UNKNOWN}))
-	c.create(pods.New("unlucky", oneSlot), pods.New("unoffered", pods.Slices("1g.6gb", 1)))
+	c.create(pods.New("unlucky", pods.Slices("1g.5gb", 1)), pods.New("unoffered", pods.Slices("1g.6gb", 1)))
 	raised := m.awaitAlerts("MigsliceSlotsWithheld", "MigslicePrepareFailing", "MigslicePodsCannotRun")
 	check.NoError(t, gpu.RaiseXID(79))
 	raised = append(raised, m.awaitAlerts("MigsliceGPUUnhealthy")...)
