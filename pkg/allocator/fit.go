@@ -138,16 +138,26 @@ func (a *attempt) besideOthers(n *node) (stage, string) {
 		return lacksResources, lacking
 	}
 	if a.neighbours == nil {
-		cluster := clusterView{a.state}
-		for other := range a.unbound {
-			if !a.pod.isStandIn && a.pod.rules.ReliesOn(other.rules, cluster) {
-				return deferred, ""
-			}
+		if a.awaitsBinding(a.pod) {
+			return deferred, ""
 		}
-		a.neighbours = a.pod.rules.Survey(cluster)
+		a.neighbours = a.pod.rules.Survey(clusterView{a.state})
 	}
 	if cause := a.neighbours.Forbid(n.object); cause != "" {
 		return badNeighbours, cause
 	}
 	return fits, ""
+}
+
+// awaitsBinding reports whether the pod relies on one that is placed but not yet bound.
+func (s *state) awaitsBinding(p *pod) bool {
+	if p.isStandIn || !p.rules.MindsOthers() {
+		return false
+	}
+	for other := range s.unbound {
+		if p.rules.ReliesOn(other.rules, clusterView{s}) {
+			return true
+		}
+	}
+	return false
 }

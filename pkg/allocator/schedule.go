@@ -132,7 +132,7 @@ func (ps *pass) lookAgain(p *pod) *verdict {
 	switch {
 	case old == nil:
 	case ps.since.nodes:
-	case old.stage == unservable:
+	case old.stage == unservable, old.stage == deferred && ps.awaitsBinding(p):
 		return old
 	case old.stage >= badNeighbours && ps.since.residents:
 	case old.stage >= overQuota && ps.since.quotas.Has(p.Namespace):

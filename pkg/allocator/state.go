@@ -179,10 +179,10 @@ func (s *state) setPod(object *corev1.Pod) {
 	if p.chargedTo != "" && (!maps.Equal(p.Labels, object.Labels) || api.Movable(p.Pod) != api.Movable(object) || !p.DeletionTimestamp.Equal(object.DeletionTimestamp)) {
 		s.gainedRoom(p.chargedTo)
 	}
-	p.Pod = object
+	// The rules refer to the object, and would keep an old one alive.
+	p.Pod, p.rules = object, nodefit.Of(object)
 	s.indexMovable(p, api.Movable(object))
 	if looksDifferent {
-		p.rules = nodefit.Of(object)
 		s.residentsChanged()
 		s.updateHolder(p)
 	}

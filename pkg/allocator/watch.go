@@ -25,8 +25,9 @@ func cacheOptions() cache.Options {
 		SyncPeriod:       new(time.Duration(0)),
 		ByObject: map[client.Object]cache.ByObject{
 			&resourceapi.ResourceSlice{}: {Field: inventory.Selector, Transform: inventory.Compact},
+			&corev1.Node{}:               {Transform: trim},
 			// To us, a pod that has finished is as good as deleted.
-			&corev1.Pod{}: {Field: fields.AndSelectors(
+			&corev1.Pod{}: {Transform: trim, Field: fields.AndSelectors(
 				fields.OneTermNotEqualSelector("status.phase", string(corev1.PodSucceeded)),
 				fields.OneTermNotEqualSelector("status.phase", string(corev1.PodFailed)),
 			)},

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	resourceapi "k8s.io/api/resource/v1"
-	"k8s.io/dynamic-resource-allocation/cel"
 	"k8s.io/utils/lru"
 
 	"github.com/migslice/migslice/pkg/api"
@@ -18,12 +17,7 @@ import (
 	"github.com/migslice/migslice/pkg/inventory"
 )
 
-const (
-	compiledSelectors = 100
-	selectionsPerNode = 16
-)
-
-var compiled = cel.NewCache(compiledSelectors, cel.Features{})
+const selectionsPerNode = 16
 
 // Devices are those of one node. They remember what recent selectors matched.
 type Devices struct {
@@ -94,12 +88,13 @@ func (d *Devices) selection(ctx context.Context, option Option) ([]geometry.Slic
 	if known, ok := d.selections.Get(key); ok {
 		return known.([]geometry.Slice), nil
 	}
+	selectors := selectorsOf(option.Selectors)
 	var selected []geometry.Slice
 	for _, slice := range d.ordered {
 		if option.Profile != "" && option.Profile != slice.Profile {
 			continue
 		}
-		matches, err := matchesAll(ctx, option.Selectors, d.bySlice[slice])
+		matches, err := matchesAll(ctx, selectors, d.bySlice[slice])
 		if err != nil {
 			return nil, err
 		}
@@ -109,26 +104,6 @@ func (d *Devices) selection(ctx context.Context, option Option) ([]geometry.Slic
 	}
 	d.selections.Add(key, selected)
 	return selected, nil
-}
-
-func matchesAll(ctx context.Context, selectors []string, device device) (bool, error) {
-	for _, selector := range selectors {
-		if ctx.Err() != nil {
-			return false, context.Cause(ctx)
-		}
-		program := compiled.GetOrCompile(selector)
-		if program.Error != nil {
-			return false, fmt.Errorf("compile a selector: %w", program.Error)
-		}
-		matches, _, err := program.DeviceMatches(ctx, cel.Device{Driver: api.DriverName, Attributes: inventory.Attributes(device.in, device.Device), Capacity: device.Capacity})
-		if err != nil {
-			return false, fmt.Errorf("evaluate a selector: %w", err)
-		}
-		if !matches {
-			return false, nil
-		}
-	}
-	return true, nil
 }
 
 // attributeValue spells a value of one of the types that we publish.

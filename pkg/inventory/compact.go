@@ -3,6 +3,8 @@ package inventory
 import (
 	"crypto/sha256"
 	"maps"
+	"path"
+	"slices"
 
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/utils/lru"
@@ -20,6 +22,12 @@ const (
 var ownAttributes = []resourceapi.QualifiedName{attributeParentUUID, attributePCIBusID}
 
 var sharedDevices = lru.New(distinctGPUs)
+
+// NamesOneGPU reports whether an attribute, given without its domain, can differ between
+// devices that [Compact] shares.
+func NamesOneGPU(name string) bool {
+	return slices.ContainsFunc(ownAttributes, func(own resourceapi.QualifiedName) bool { return path.Base(string(own)) == name })
+}
 
 // Compact is an informer's transform that shrinks one of our ResourceSlices, each of
 // which takes over 100 kB. It drops the counters, moves the attributes that name the

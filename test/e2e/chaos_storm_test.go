@@ -38,6 +38,13 @@ type storm struct {
 	counts map[string]int
 }
 
+const (
+	apiServerKilled = "API server killed"
+	// backoffReset is how long client-go's watches need to forget a failure. Without that
+	// rest they back off so far that kube-controller-manager never catches up.
+	backoffReset = 2 * time.Minute
+)
+
 // faults are named. Each heals before it returns.
 type faults = map[string]func(*rand.Rand) error
 
@@ -54,7 +61,7 @@ func (s *storm) tracks() []faults {
 func (s *storm) rage(ctx context.Context, random *rand.Rand, track faults, roundDone func()) {
 	roundDone = sync.OnceFunc(roundDone)
 	defer roundDone()
-	for names := slices.Sorted(maps.Keys(track)); ; roundDone() {
+	for names := slices.Sorted(maps.Keys(track)); ; {
 		for _, i := range random.Perm(len(names)) {
 			if linger(random, 6*time.Second); ctx.Err() != nil {
 				return
@@ -66,6 +73,12 @@ func (s *storm) rage(ctx context.Context, random *rand.Rand, track faults, round
 			s.mutex.Lock()
 			s.counts[names[i]]++
 			s.mutex.Unlock()
+		}
+		if roundDone(); track[apiServerKilled] != nil {
+			select {
+			case <-time.After(backoffReset):
+			case <-ctx.Done():
+			}
 		}
 	}
 }
@@ -133,11 +146,11 @@ func (s *storm) controlPlaneFaults() faults {
 			linger(random, time.Second)
 			return err
 		},
-		"webhook killed":    func(random *rand.Rand) error { return s.kill("webhook", random) },
-		"API server killed": func(random *rand.Rand) error { return s.kill("kube-apiserver", random) },
-		"API outage":        disturb(outage),
-		"429s":              disturb(throttling),
-		"lost replies":      disturb(lostReplies),
+		"webhook killed": func(random *rand.Rand) error { return s.kill("webhook", random) },
+		apiServerKilled:  func(random *rand.Rand) error { return s.kill("kube-apiserver", random) },
+		"API outage":     disturb(outage),
+		"429s":           disturb(throttling),
+		"lost replies":   disturb(lostReplies),
 	}
 }
 

@@ -42,7 +42,7 @@ var chaosNodes = []struct {
 	{"A100-40GB:3", []geometry.Profile{"7g.40gb", "7g.40gb", "7g.40gb"}, []geometry.Profile{"1g.5gb", "1g.5gb", "2g.10gb", "3g.20gb"}},
 	{"A100-40GB:2,A30-24GB", []geometry.Profile{"7g.40gb", "7g.40gb", "4g.24gb"}, []geometry.Profile{"1g.5gb", "1g.6gb", "4g.20gb", "7g.40gb"}},
 	{"H100-80GB-SXM:3", []geometry.Profile{"7g.80gb", "7g.80gb", "7g.80gb"}, []geometry.Profile{"1g.10gb", "1g.10gb", "1g.20gb", "3g.40gb"}},
-	{"RTX-PRO-6000-Blackwell-96GB:2", []geometry.Profile{"4g.96gb", "4g.96gb"}, []geometry.Profile{"1g.24gb", "2g.48gb"}},
+	{"RTX-PRO-6000-Blackwell-96GB:3", []geometry.Profile{"4g.96gb", "4g.96gb", "4g.96gb"}, []geometry.Profile{"1g.24gb", "2g.48gb"}},
 }
 
 // injectedCause matches the reasons for which a pod may be failed.

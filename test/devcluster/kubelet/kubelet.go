@@ -9,6 +9,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -91,12 +92,24 @@ func (k *Kubelet) CreateNode(ctx context.Context) error {
 		Status: corev1.NodeStatus{
 			Capacity:    capacity,
 			Allocatable: capacity,
-			Conditions: []corev1.NodeCondition{{
-				Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastHeartbeatTime: metav1.Now(), LastTransitionTime: metav1.Now(),
-			}},
+			Conditions:  ready(),
 		},
 	}, metav1.CreateOptions{})
 	return err
+}
+
+func ready() []corev1.NodeCondition {
+	return []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastHeartbeatTime: metav1.Now(), LastTransitionTime: metav1.Now()}}
+}
+
+// reassure is for a node that kube-controller-manager has given up on, as after an outage.
+func (k *Kubelet) reassure(ctx context.Context) error {
+	node, err := k.client.CoreV1().Nodes().Get(ctx, k.NodeName, metav1.GetOptions{ResourceVersion: "0"})
+	if err == nil && slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Reason == "NodeStatusUnknown" }) {
+		node.Status.Conditions = ready()
+		_, err = k.client.CoreV1().Nodes().UpdateStatus(ctx, node, metav1.UpdateOptions{})
+	}
+	return unlessGone(err)
 }
 
 func (k *Kubelet) registryDir() string {
@@ -106,8 +119,8 @@ func (k *Kubelet) registryDir() string {
 func (k *Kubelet) heartbeat(ctx context.Context) {
 	renewal := fmt.Appendf(nil, `{"spec":{"renewTime":%q}}`, time.Now().Format(metav1.RFC3339Micro))
 	_, err := k.client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Patch(ctx, k.NodeName, types.MergePatchType, renewal, metav1.PatchOptions{})
-	if err != nil && ctx.Err() == nil {
-		klog.FromContext(ctx).Error(err, "Could not renew a lease", "node", k.NodeName)
+	if err := errors.Join(err, k.reassure(ctx)); err != nil && ctx.Err() == nil {
+		klog.FromContext(ctx).Error(err, "Could not send a heartbeat", "node", k.NodeName)
 	}
 }
 
