@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/utils/lru"
@@ -21,35 +22,45 @@ const selectionsPerNode = 16
 
 // Devices are those of one node. They remember what recent selectors matched.
 type Devices struct {
-	bySlice map[geometry.Slice]device
 	// ordered has the smallest profiles first, and then the lowest GPU and start.
-	ordered    []geometry.Slice
+	ordered []device
+	// bySlice is built only for claims with constraints.
+	bySlice    func() map[geometry.Slice]device
 	selections *lru.Cache
 }
 
 type device struct {
 	*resourceapi.Device
-	in *resourceapi.ResourceSlice
+	in    *resourceapi.ResourceSlice
+	slice geometry.Slice
 }
 
 // NewDevices indexes the devices of a node's ResourceSlices.
 func NewDevices(published []*resourceapi.ResourceSlice) *Devices {
-	d := &Devices{bySlice: map[geometry.Slice]device{}, selections: lru.New(selectionsPerNode)}
+	var all []device
 	memory := map[geometry.Profile]int{}
 	for _, resourceSlice := range published {
 		for i := range resourceSlice.Spec.Devices {
-			found := device{&resourceSlice.Spec.Devices[i], resourceSlice}
-			if slice, err := api.ParseDeviceName(found.Name); err == nil && d.bySlice[slice].Device == nil {
-				d.bySlice[slice], d.ordered = found, append(d.ordered, slice)
+			if slice, err := api.ParseDeviceName(resourceSlice.Spec.Devices[i].Name); err == nil {
+				all = append(all, device{&resourceSlice.Spec.Devices[i], resourceSlice, slice})
 				memory[slice.Profile] = slice.Profile.MemoryGB()
 			}
 		}
 	}
-	slices.SortFunc(d.ordered, func(a, b geometry.Slice) int {
+	slices.SortFunc(all, func(first, second device) int {
+		a, b := first.slice, second.slice
 		if a.Profile != b.Profile {
 			return cmp.Or(cmp.Compare(memory[a.Profile], memory[b.Profile]), a.Profile.Compare(b.Profile))
 		}
 		return cmp.Or(cmp.Compare(a.GPU, b.GPU), cmp.Compare(a.Start, b.Start))
+	})
+	d := &Devices{ordered: slices.Clone(slices.CompactFunc(all, func(a, b device) bool { return a.slice == b.slice })), selections: lru.New(selectionsPerNode)}
+	d.bySlice = sync.OnceValue(func() map[geometry.Slice]device {
+		bySlice := map[geometry.Slice]device{}
+		for _, device := range d.ordered {
+			bySlice[device.slice] = device
+		}
+		return bySlice
 	})
 	return d
 }
@@ -61,7 +72,7 @@ func (d *Devices) Requests(ctx context.Context, spec *Spec) ([][]firstfit.Option
 		attribute := *cmp.Or(constraint.MatchAttribute, constraint.DistinctAttribute)
 		constraints[i] = &firstfit.Constraint{
 			Distinct: constraint.MatchAttribute == nil,
-			Value:    func(slice geometry.Slice) (string, bool) { return attributeValue(d.bySlice[slice], attribute) },
+			Value:    func(slice geometry.Slice) (string, bool) { return attributeValue(d.bySlice()[slice], attribute) },
 		}
 	}
 	requests := make([][]firstfit.Option, len(spec.Requests))
@@ -90,16 +101,16 @@ func (d *Devices) selection(ctx context.Context, option Option) ([]geometry.Slic
 	}
 	selectors := selectorsOf(option.Selectors)
 	var selected []geometry.Slice
-	for _, slice := range d.ordered {
-		if option.Profile != "" && option.Profile != slice.Profile {
+	for _, device := range d.ordered {
+		if option.Profile != "" && option.Profile != device.slice.Profile {
 			continue
 		}
-		matches, err := matchesAll(ctx, selectors, d.bySlice[slice])
+		matches, err := matchesAll(ctx, selectors, device)
 		if err != nil {
 			return nil, err
 		}
 		if matches {
-			selected = append(selected, slice)
+			selected = append(selected, device.slice)
 		}
 	}
 	d.selections.Add(key, selected)

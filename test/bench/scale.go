@@ -54,7 +54,8 @@ var features = []feature{
 
 // scale times each feature at half of the usual size and at ten times that.
 func (s Suite) scale(ctx context.Context) error {
-	sizes := []int{max(s.Nodes/2, 10), 10 * max(s.Nodes/2, 10)}
+	// Below 20 nodes, packing leaves some zone without room for the pods that must spread.
+	sizes := []int{max(s.Nodes/2, 20), 10 * max(s.Nodes/2, 20)}
 	s.heading("Milliseconds on %d and %d nodes without plugins, rate limits lifted, and their ratio", sizes[0], sizes[1])
 	small := map[string]time.Duration{}
 	for _, nodes := range sizes {
