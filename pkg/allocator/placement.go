@@ -2,6 +2,8 @@ package allocator
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -131,7 +133,7 @@ func (s *state) reviewPlacement(p *pod) {
 		return
 	}
 	scheduled := api.Condition(p.Pod, corev1.PodScheduled)
-	if scheduled.Status != corev1.ConditionFalse || scheduled.Reason == corev1.PodReasonSchedulingGated {
+	if scheduled.Status != corev1.ConditionFalse || scheduled.Reason == corev1.PodReasonSchedulingGated || s.schedulerLags(p, scheduled) {
 		return
 	}
 	// Any other refusal may be old or passing, so the scheduler gets another turn.
@@ -145,6 +147,17 @@ func (s *state) reviewPlacement(p *pod) {
 	}
 	p.setbacks.vetoed = p.setbacks.vetoed.Union(sets.New(p.placement.node))
 	s.takeBack(p, obstacle{api.ReasonSchedulerVeto, fmt.Sprintf("the scheduler refused node %s: %s", p.placement.node, scheduled.Message)})
+}
+
+// schedulerLags reports whether a refusal is about a claim that the scheduler had not yet
+// seen allocated. It will try again, however long its queue. Taking the slices back would
+// have it search all nodes for devices, and fall further behind.
+func (s *state) schedulerLags(p *pod, refusal corev1.PodCondition) bool {
+	return slices.ContainsFunc(p.demand.claims, func(needed neededClaim) bool {
+		claim := s.claims[types.NamespacedName{Namespace: p.Namespace, Name: needed.name}]
+		return claim != nil && isHeldFor(claim, p.Pod) && len(devicesOf(claim)) > 0 &&
+			refusal.Reason == corev1.PodReasonSchedulerError && strings.Contains(refusal.Message, "claim "+p.Namespace+"/"+needed.name)
+	})
 }
 
 // noticeFailedSlices ends a bound pod whose slice the plugin has given up on. Such a

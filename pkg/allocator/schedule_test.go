@@ -207,6 +207,29 @@ func TestVeto(t *testing.T) {
 	r.expect(outcomes{"p": "node-0 0@0"})
 }
 
+func TestSlicesStayWhileTheSchedulerLags(t *testing.T) {
+	r := startedRig(t, a100, a100)
+	object := r.add("p", claim(whole, 1))
+	r.expect(outcomes{"p": "node-0 0@0"})
+	held := r.allocated(object, "gpu-0-7g40gb-0-7")
+	r.edit("p", func(pod *corev1.Pod) {
+		pod.Spec.SchedulingGates = nil
+		pod.Status.Conditions = []corev1.PodCondition{{
+			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonSchedulerError,
+			Message: `running PreBind plugin "DynamicResources": claim default/` + held.Name + " got allocated elsewhere in the meantime",
+		}}
+	})
+	r.clock.Step(10 * schedulerPatience)
+	r.review(r.pods["p"])
+	r.expect(outcomes{"p": "node-0 0@0"})
+
+	// The scheduler clears an allocation whose node it refuses.
+	cleared := held.DeepCopy()
+	cleared.Status.Allocation, cleared.Status.ReservedFor = nil, nil
+	r.setClaim(cleared)
+	r.expect(outcomes{"p": "taking back"})
+}
+
 func TestEveryVetoedNodeIsTriedAgain(t *testing.T) {
 	r := startedRig(t, a100, a100)
 	r.add("p", claim(small, 1), func(pod *corev1.Pod) {
