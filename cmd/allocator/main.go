@@ -20,6 +20,8 @@ func main() {
 	flag.DurationVar(&config.DrainAfter, "drain-after", config.DrainAfter, "least wait before later pods are kept off a place for a pod that they overtake")
 	flag.IntVar(&config.MaxMoves, "max-moves", config.MaxMoves, "most pods to move within --move-window; 0 turns defragmentation off")
 	flag.DurationVar(&config.MoveWindow, "move-window", config.MoveWindow, "period that --max-moves counts over")
+	// The heap is nearly all cached objects, and by default it would take twice their room.
+	program.CollectGarbageAt(30)
 	program.Main(func(ctx context.Context, restConfig *rest.Config) error {
 		return allocator.Run(ctx, restConfig, config)
 	})

@@ -40,6 +40,8 @@ func main() {
 	flag.StringVar(&paths.Root, "driver-root", "/", "root of NVIDIA's driver, as this program sees it")
 	flag.StringVar(&paths.HostRoot, "host-driver-root", "", "the same directory on the host, if that differs")
 	flag.StringVar(&paths.DevRoot, "dev-root", "", "directory with the driver's dev directory, if not the driver root")
+	// Every GPU node has to set the plugin's memory aside.
+	program.CollectGarbageAt(50)
 	program.Main(serve, program.Command{Name: "discover", Summary: "print what NVML reports, and change nothing", Run: discover})
 }
 

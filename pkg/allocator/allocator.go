@@ -24,7 +24,9 @@ import (
 )
 
 const (
-	workers = 32
+	// workers is enough to keep pace with those who create pods, even while the API server
+	// is busy. Gated pods that pile up slow the scheduler down.
+	workers = 128
 
 	firstRetryDelay = 10 * time.Millisecond
 	maxRetryDelay   = 5 * time.Second
@@ -116,7 +118,7 @@ func (a *allocator) work(ctx context.Context) {
 		if shutdown {
 			return
 		}
-		if err := errors.Join(a.visit(ctx, uid), a.visitKueue(ctx, uid)); err == nil {
+		if err := errors.Join(a.visit(ctx, uid), a.visitKueue(ctx, uid), a.visitSpent(ctx, uid)); err == nil {
 			a.queue.Forget(uid)
 		} else if ctx.Err() == nil {
 			if !apierrors.IsConflict(err) {

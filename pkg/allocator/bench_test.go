@@ -17,6 +17,7 @@ import (
 	"github.com/migslice/migslice/pkg/firstfit"
 	"github.com/migslice/migslice/pkg/geometry"
 	"github.com/migslice/migslice/test/check"
+	"github.com/migslice/migslice/test/pods"
 )
 
 const slotsPerNode = 8 * 8
@@ -91,11 +92,7 @@ func BenchmarkDecision(b *testing.B) {
 		b.Run(fmt.Sprint(nodes, " nodes"), func(b *testing.B) {
 			r := nearlyFullRig(b, nodes)
 			for i := 0; b.Loop(); i++ {
-				object := r.add("new", claim(mixedProfiles[i%len(mixedProfiles)], 1))
-				if r.schedule(); r.pods["new"].placement == nil {
-					b.Fatal("The pod does not fit")
-				}
-				r.removePod(object)
+				r.placeAndEnd(claim(mixedProfiles[i%len(mixedProfiles)], 1))
 			}
 		})
 	}
@@ -130,4 +127,30 @@ func BenchmarkSlotFrees(b *testing.B) {
 			}
 		})
 	}
+}
+
+// BenchmarkChoosyDecision is [BenchmarkDecision] for pods that must compare nodes or count others.
+func BenchmarkChoosyDecision(b *testing.B) {
+	spread := pods.Spec(`topologySpreadConstraints: [{maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: new}}}]`)
+	selecting := pods.Claim("selecting", `requests: [{name: a, exactly: {deviceClassName: mig.migslice.dev,
+  selectors: [{cel: {expression: 'device.capacity["gpu.nvidia.com"].memory.compareTo(quantity("8Gi")) >= 0'}}]}}]`)
+	for _, nodes := range []int{50, 500} {
+		r := nearlyFullRig(b, nodes)
+		r.setClaim(selecting)
+		for name, options := range map[string][]pods.Option{"spread": {claim(small, 1), spread}, "selector": {pods.Using("selecting"), pods.Gate(api.Gate)}} {
+			b.Run(fmt.Sprint(name, "/", nodes, " nodes"), func(b *testing.B) {
+				for b.Loop() {
+					r.placeAndEnd(options...)
+				}
+			})
+		}
+	}
+}
+
+func (r *rig) placeAndEnd(options ...pods.Option) {
+	object := r.add("new", options...)
+	if r.schedule(); r.pods["new"].placement == nil {
+		r.t.Fatal("The pod does not fit")
+	}
+	r.removePod(object)
 }

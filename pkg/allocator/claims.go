@@ -18,12 +18,14 @@ import (
 func (s *state) setClaim(claim *resourceapi.ResourceClaim) {
 	s.claims[client.ObjectKeyFromObject(claim)] = claim
 	s.updateHold(claim)
+	s.updateSpent(claim)
 	s.noticeLateAllocation(claim)
 	s.claimChanged(client.ObjectKeyFromObject(claim))
 }
 
 func (s *state) removeClaim(claim *resourceapi.ResourceClaim) {
 	delete(s.claims, client.ObjectKeyFromObject(claim))
+	delete(s.spent, claim.UID)
 	s.release(claim.UID)
 	s.claimChanged(client.ObjectKeyFromObject(claim))
 }
@@ -83,6 +85,7 @@ func (s *state) updateHolds(p *pod) {
 	for _, key := range p.claimKeys {
 		if claim := s.claims[key]; claim != nil {
 			s.updateHold(claim)
+			s.updateSpent(claim)
 		}
 	}
 }
@@ -97,6 +100,19 @@ func (s *state) updateHold(claim *resourceapi.ResourceClaim) {
 		return
 	}
 	s.slices.Hold(firstfit.Holder(claim.UID), devices[0].Node, slicesOf(devices))
+}
+
+// claimOf returns nil for a claim that has not been seen.
+func (s *state) claimOf(p *pod, needed neededClaim) *resourceapi.ResourceClaim {
+	return s.claims[types.NamespacedName{Namespace: p.Namespace, Name: needed.name}]
+}
+
+// seenClaims returns the claims of a pod's demand, in its order, as far as they have been seen.
+func (s *state) seenClaims(p *pod) (claims []*resourceapi.ResourceClaim) {
+	for _, needed := range p.demand.claims {
+		claims = append(claims, s.claimOf(p, needed))
+	}
+	return claims
 }
 
 // devicesOf ignores errors: the admission policy lets nobody else write a device's name.

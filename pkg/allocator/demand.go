@@ -36,6 +36,11 @@ type neededClaim struct {
 	uid types.UID
 }
 
+// madeByUs reports whether the allocator creates the claim.
+func (c neededClaim) madeByUs() bool {
+	return c.generated != nil && !c.generated.FromTemplate()
+}
+
 // largest returns the largest profile that is asked for by name.
 func (d *demand) largest() (largest geometry.Profile) {
 	for _, claim := range d.claims {

@@ -8,13 +8,14 @@ import (
 	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/pkg/clearing"
 	"github.com/migslice/migslice/pkg/firstfit"
+	"github.com/migslice/migslice/pkg/screen"
 )
 
 // diagnose is explain with the closer look that tells why there is no room.
 func (s *state) diagnose(p *pod, outcome *verdict) obstacle {
 	if outcome.stage <= lacksSlices {
 		if gpus := s.missedGPUs(p, outcome.stage); len(gpus) > 0 {
-			return obstacle{api.ReasonGPUUnhealthy, fmt.Sprintf("no GPU in service can take %s; out of service: %s", s.orderOf(p), some(gpus))}
+			return obstacle{api.ReasonGPUUnhealthy, fmt.Sprintf("no GPU in service can take %s; out of service: %s", s.orderOf(p), screen.Some(gpus))}
 		}
 	}
 	// A pod with a seat waits for that seat, wherever else there is room.
@@ -97,7 +98,7 @@ func nameFor(reader *pod, pods []*pod) string {
 		}
 	}
 	if slices.Sort(names); len(names) > 0 {
-		parts = append(parts, some(names))
+		parts = append(parts, screen.Some(names))
 	}
 	if others := len(pods) - len(names); others > 0 {
 		parts = append(parts, fmt.Sprintf("%d pod(s) of other namespaces", others))

@@ -11,10 +11,8 @@ import (
 	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/pkg/geometry"
 	"github.com/migslice/migslice/pkg/nodefit"
+	"github.com/migslice/migslice/pkg/screen"
 )
-
-// maxListed bounds the items that a message lists.
-const maxListed = 5
 
 // explain words a verdict.
 func (s *state) explain(p *pod, outcome *verdict) obstacle {
@@ -35,7 +33,7 @@ func (s *state) explain(p *pod, outcome *verdict) obstacle {
 		}
 		return obstacle{api.ReasonProfileNotOffered, fmt.Sprintf("no single node offers %s", o)}
 	case notAllowed:
-		message := fmt.Sprintf("the nodes that offer %s are ruled out by: %s", o, some(counted))
+		message := fmt.Sprintf("the nodes that offer %s are ruled out by: %s", o, screen.Some(counted))
 		if outcome.causes[nodefit.NotSelected] > 0 {
 			message += selectorHint(p.rules.SelectorKeys())
 		}
@@ -45,13 +43,13 @@ func (s *state) explain(p *pod, outcome *verdict) obstacle {
 	case overQuota:
 		return obstacle{api.ReasonOverQuota, causes[0]}
 	case lacksResources:
-		return obstacle{api.ReasonNoCapacity, fmt.Sprintf("the nodes with room for %s have too little: %s", o, some(causes))}
+		return obstacle{api.ReasonNoCapacity, fmt.Sprintf("the nodes with room for %s have too little: %s", o, screen.Some(causes))}
 	case badNeighbours:
-		return obstacle{api.ReasonNodeConstraints, fmt.Sprintf("the nodes with room for %s are ruled out by: %s", o, some(counted))}
+		return obstacle{api.ReasonNodeConstraints, fmt.Sprintf("the nodes with room for %s are ruled out by: %s", o, screen.Some(counted))}
 	case setBack:
 		return p.setbacks.last
 	case unservable:
-		return obstacle{api.ReasonClaimRefused, some(causes)}
+		return obstacle{api.ReasonClaimRefused, screen.Some(causes)}
 	default:
 		// A deferral passes too soon to be worth a write.
 		return obstacle{}
@@ -61,20 +59,12 @@ func (s *state) explain(p *pod, outcome *verdict) obstacle {
 // selectorHint names the node labels that a pod selects by.
 func selectorHint(keys []string) (hint string) {
 	if len(keys) > 0 {
-		hint = "; the pod selects by " + some(keys)
+		hint = "; the pod selects by " + screen.Some(keys)
 	}
 	if static := slices.DeleteFunc(keys, func(key string) bool { return !api.DependsOnStaticMIG(key) }); len(static) > 0 {
-		hint += "; static MIG sets " + some(static) + ", so select by the pod's limit alone"
+		hint += "; static MIG sets " + screen.Some(static) + ", so select by the pod's limit alone"
 	}
 	return hint
-}
-
-// some lists the first few items, and counts the rest.
-func some(items []string) string {
-	if len(items) > maxListed {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:maxListed], ", "), len(items)-maxListed)
-	}
-	return strings.Join(items, ", ")
 }
 
 // String names the profiles where they are fixed, and otherwise the claims.

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/migslice/migslice/pkg/claimspec"
 	"github.com/migslice/migslice/pkg/kueue"
@@ -75,7 +74,7 @@ func (s *state) lineKey(p *pod) string {
 		l.Workload, l.PodSet = w.Name, p.Labels[kueue.PodSetLabel]
 	}
 	for _, needed := range p.demand.claims {
-		claim := s.claims[types.NamespacedName{Namespace: p.Namespace, Name: needed.name}]
+		claim := s.claimOf(p, needed)
 		if needed.generated == nil && (!needed.spec.Plain() || owningPod(claim) != p.UID || claim.Status.Allocation != nil) {
 			return string(p.UID)
 		}
@@ -90,6 +89,7 @@ func (s *state) lineKey(p *pod) string {
 // enqueue has the pod look at every node in the next pass.
 func (s *state) enqueue(p *pod) {
 	if p.line == nil {
+		defer s.planEarlyClaims(p)
 		p.waiting = waiting{since: s.clock.Now()}
 		// The delay starts anew for a pod that has just been admitted.
 		s.untold.remove(p.Namespace, p)
@@ -138,6 +138,7 @@ func (s *state) joinLine(p *pod, key string) {
 	}
 	i, _ := slices.BinarySearchFunc(l.pods, p, compareTurns)
 	l.pods, p.line = slices.Insert(l.pods, i, p), l
+	s.waiterCount++
 }
 
 func (s *state) leaveLine(p *pod) {
@@ -151,6 +152,7 @@ func (s *state) leaveLine(p *pod) {
 		i, _ := slices.BinarySearchFunc(l.pods, p, compareTurns)
 		l.pods = slices.Delete(l.pods, i, i+1)
 	}
+	s.waiterCount--
 	if p.line = nil; len(l.pods) == 0 {
 		delete(s.lines, l.key)
 	}

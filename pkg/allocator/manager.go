@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -30,10 +29,6 @@ const (
 	retryPeriod   = 700 * time.Millisecond
 )
 
-// gcPercent trades CPU for memory. The heap is nearly all cached objects, and by default
-// it would take twice their room.
-const gcPercent = 30
-
 // Config says how the allocator runs.
 type Config struct {
 	// Namespace holds the leader's Lease and the plugins' pods.
@@ -51,7 +46,6 @@ func Run(ctx context.Context, restConfig *rest.Config, config Config) error {
 	if err := config.validate(); err != nil {
 		return err
 	}
-	debug.SetGCPercent(gcPercent)
 	scheme, err := newScheme()
 	if err != nil {
 		return err

@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/migslice/migslice/pkg/api"
@@ -79,7 +78,7 @@ func (s *state) adopt(p *pod) {
 	var shares [][]api.AllocatedDevice
 	nodes := sets.New[string]()
 	for _, needed := range p.demand.claims {
-		claim := s.claims[types.NamespacedName{Namespace: p.Namespace, Name: needed.name}]
+		claim := s.claimOf(p, needed)
 		if claim != nil && isHeldFor(claim, p.Pod) && len(devicesOf(claim)) > 0 {
 			shares = append(shares, devicesOf(claim))
 			nodes.Insert(devicesOf(claim)[0].Node)
@@ -154,7 +153,7 @@ func (s *state) reviewPlacement(p *pod) {
 // have it search all nodes for devices, and fall further behind.
 func (s *state) schedulerLags(p *pod, refusal corev1.PodCondition) bool {
 	return slices.ContainsFunc(p.demand.claims, func(needed neededClaim) bool {
-		claim := s.claims[types.NamespacedName{Namespace: p.Namespace, Name: needed.name}]
+		claim := s.claimOf(p, needed)
 		return claim != nil && isHeldFor(claim, p.Pod) && len(devicesOf(claim)) > 0 &&
 			refusal.Reason == corev1.PodReasonSchedulerError && strings.Contains(refusal.Message, "claim "+p.Namespace+"/"+needed.name)
 	})

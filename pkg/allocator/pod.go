@@ -3,16 +3,15 @@ package allocator
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/pkg/geometry"
 	"github.com/migslice/migslice/pkg/nodefit"
 	"github.com/migslice/migslice/pkg/quota"
+	"github.com/migslice/migslice/pkg/status"
 )
 
 // pod is a pod that has not ended. One that needs slices goes from queued, when
@@ -22,6 +21,8 @@ type pod struct {
 	rules     *nodefit.Rules
 	requests  amounts
 	chargedTo string
+	// chargedLabels are those that the pod is filed under as a resident.
+	chargedLabels map[string]string
 	// limits are the MIG limits that were left to static MIG.
 	limits quota.Usage
 
@@ -92,7 +93,8 @@ func (s *state) review(p *pod) {
 	case len(api.OtherGates(p.Pod)) == 0:
 		s.reviewDemand(p)
 	case api.Served(p.Pod):
-		s.setObstacle(p, gatesObstacle(api.OtherGates(p.Pod)))
+		waiter := status.WaiterOf(p.Pod)
+		s.setObstacle(p, obstacle{waiter.Reason, waiter.Message})
 	}
 }
 
@@ -116,12 +118,4 @@ func (s *state) reviewDemand(p *pod) {
 		p.placement = &placement{}
 		s.agenda.urgent(p.UID)
 	}
-}
-
-// gatesObstacle is for a pod that has gates besides ours.
-func gatesObstacle(gates []string) obstacle {
-	if slices.ContainsFunc(gates, func(gate string) bool { return strings.HasPrefix(gate, kueueapi.GroupVersion.Group+"/") }) {
-		return queued
-	}
-	return obstacle{api.ReasonGated, "held by scheduling gate " + some(gates)}
 }

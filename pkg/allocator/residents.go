@@ -1,18 +1,14 @@
 package allocator
 
 import (
-	"iter"
 	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	resourcehelper "k8s.io/component-helpers/resource"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/utils/ptr"
-
-	"github.com/migslice/migslice/pkg/nodefit"
 )
 
 // amounts counts resources as the scheduler does: CPU in thousandths.
@@ -40,17 +36,22 @@ func (s *state) charge(p *pod) {
 	}
 	requests := amountsOf(resourcehelper.PodRequests(p.Pod, resourcehelper.PodResourcesOptions{UseStatusResources: true}))
 	requests[corev1.ResourcePods] = 1
-	if nodeName == p.chargedTo && maps.Equal(requests, p.requests) {
+	if nodeName == p.chargedTo && maps.Equal(requests, p.requests) && maps.Equal(p.Labels, p.chargedLabels) {
+		// Equal as it is, the old map would stay in memory beside the new.
+		p.chargedLabels = p.Labels
 		return
 	}
 	s.discharge(p)
-	if p.chargedTo, p.requests = nodeName, requests; nodeName == "" {
+	if p.chargedTo, p.chargedLabels, p.requests = nodeName, p.Labels, requests; nodeName == "" {
 		return
 	}
 	n := s.node(nodeName)
 	n.residents.Insert(p)
 	for name, amount := range requests {
 		n.requested[name] += amount
+	}
+	for key, value := range p.chargedLabels {
+		s.residentsByLabel.add(label{key, value}, p)
 	}
 	if p.Spec.NodeName == "" && !p.isStandIn {
 		s.unbound.Insert(p)
@@ -70,6 +71,9 @@ func (s *state) discharge(p *pod) {
 	n := s.node(p.chargedTo)
 	for name, amount := range p.requests {
 		n.requested[name] -= amount
+	}
+	for key, value := range p.chargedLabels {
+		s.residentsByLabel.remove(label{key, value}, p)
 	}
 	n.residents.Delete(p)
 	s.unbound.Delete(p)
@@ -119,44 +123,4 @@ func (s *state) leftToDRA(n *node, name corev1.ResourceName) bool {
 		}
 	}
 	return false
-}
-
-// clusterView shows a state as a [nodefit.Cluster].
-type clusterView struct {
-	*state
-}
-
-func (v clusterView) Nodes() iter.Seq[*corev1.Node] {
-	return func(yield func(*corev1.Node) bool) {
-		for _, n := range v.nodes {
-			if n.object != nil && !yield(n.object) {
-				return
-			}
-		}
-	}
-}
-
-func (v clusterView) Residents() iter.Seq2[*nodefit.Rules, *corev1.Node] {
-	return v.withNodes(maps.Values(v.pods))
-}
-
-func (v clusterView) Repellers() iter.Seq2[*nodefit.Rules, *corev1.Node] {
-	return v.withNodes(maps.Keys(v.repellers))
-}
-
-func (v clusterView) withNodes(pods iter.Seq[*pod]) iter.Seq2[*nodefit.Rules, *corev1.Node] {
-	return func(yield func(*nodefit.Rules, *corev1.Node) bool) {
-		for p := range pods {
-			if n := v.nodes[p.chargedTo]; n != nil && n.object != nil && !yield(p.rules, n.object) {
-				return
-			}
-		}
-	}
-}
-
-func (v clusterView) NamespaceLabels(name string) labels.Set {
-	if ns := v.namespaces[name]; ns != nil {
-		return ns.labels
-	}
-	return nil
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/migslice/migslice/pkg/quota"
 )
 
-// agenda is told which pods, Workloads and AdmissionChecks need a visit
+// agenda is told which pods, spent claims, Workloads and AdmissionChecks need a visit
 // from a worker.
 type agenda interface {
 	// urgent is for what a pod's start depends on.
@@ -52,6 +52,7 @@ type state struct {
 	unbound, repellers sets.Set[*pod]
 	// residentsByPriority are the pods that are on a node, by their own priority.
 	residentsByPriority multimap[int32, *pod]
+	residentsByLabel    multimap[label, *pod]
 	movable             multimap[geometry.Profile, *pod]
 
 	// earmarks are by priority, landings by the UID of the controller, and drains by rivalry.
@@ -64,6 +65,8 @@ type state struct {
 	moves []move
 
 	claims map[types.NamespacedName]*resourceapi.ResourceClaim
+	// spent are the claims that have outlived their pods, by UID.
+	spent map[types.UID]*resourceapi.ResourceClaim
 	// podsOfClaim has the pods that name each claim, whether or not that exists.
 	podsOfClaim multimap[types.NamespacedName, *pod]
 	classes     map[string]*resourceapi.DeviceClass
@@ -76,8 +79,9 @@ type state struct {
 	started  bool
 	arrivals uint64
 	// lines have the pods to place.
-	lines   map[string]*line
-	changes changes
+	lines       map[string]*line
+	waiterCount int
+	changes     changes
 	// untold has, by namespace, the pods with a notice to come since they have changed.
 	untold multimap[string, *pod]
 }
@@ -127,6 +131,7 @@ func newState(clock clock.PassiveClock, agenda agenda, ourNamespace string, opti
 		unbound:     sets.New[*pod](),
 		repellers:   sets.New[*pod](),
 		claims:      map[types.NamespacedName]*resourceapi.ResourceClaim{},
+		spent:       map[types.UID]*resourceapi.ResourceClaim{},
 		podsOfClaim: multimap[types.NamespacedName, *pod]{},
 		classes:     map[string]*resourceapi.DeviceClass{},
 		namespaces:  map[string]*namespace{},
@@ -139,6 +144,7 @@ func newState(clock clock.PassiveClock, agenda agenda, ourNamespace string, opti
 		impaired:    sets.New[*node](),
 
 		residentsByPriority: multimap[int32, *pod]{},
+		residentsByLabel:    multimap[label, *pod]{},
 		movable:             multimap[geometry.Profile, *pod]{},
 		earmarks:            multimap[int32, *earmark]{},
 		landings:            multimap[types.UID, *earmark]{},
@@ -153,6 +159,9 @@ func (s *state) start() {
 		s.updateHold(claim)
 	}
 	s.started = true
+	for _, claim := range s.claims {
+		s.updateSpent(claim)
+	}
 	for _, p := range s.pods {
 		s.adopt(p)
 		s.review(p)

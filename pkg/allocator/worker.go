@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 
@@ -17,10 +18,12 @@ func (a *allocator) visit(ctx context.Context, uid types.UID) error {
 	var p pod
 	var placed placement
 	var news obstacle
+	var seen []*resourceapi.ResourceClaim
+	var early []neededClaim
 	a.update(func(s *state) {
 		if live := s.ring(uid); live != nil {
-			if p, news = *live, live.takeNews(); live.placement != nil {
-				placed = *live.placement
+			if p, news, early = *live, live.takeNews(), s.earlyClaims(live); live.placement != nil {
+				placed, seen = *live.placement, s.seenClaims(live)
 			}
 		}
 	})
@@ -36,9 +39,9 @@ func (a *allocator) visit(ctx context.Context, uid types.UID) error {
 		klog.FromContext(ctx).Info("Failing the pod", "reason", placed.failure)
 		return a.writer.failPod(ctx, p.Pod, placed.failure)
 	case p.placement != nil && !placed.committed:
-		return a.commit(ctx, p, placed)
+		return a.commit(ctx, p, placed, seen)
 	case p.placement == nil:
-		return a.wait(ctx, p, news)
+		return errors.Join(a.wait(ctx, p, news), a.writer.createEarly(ctx, p.Pod, early))
 	}
 	return nil
 }
@@ -76,8 +79,8 @@ func (a *allocator) wait(ctx context.Context, p pod, news obstacle) error {
 	return a.evict(ctx, p.Pod, p.earmark)
 }
 
-func (a *allocator) commit(ctx context.Context, p pod, placed placement) error {
-	err := a.writer.allocateClaims(ctx, p.Pod, p.demand.claims, placed)
+func (a *allocator) commit(ctx context.Context, p pod, placed placement, seen []*resourceapi.ResourceClaim) error {
+	err := a.writer.allocateClaims(ctx, p.Pod, p.demand.claims, placed, seen)
 	if err == nil {
 		err = a.writer.handToScheduler(ctx, p.Pod, placed)
 	}

@@ -43,11 +43,11 @@ func markRefusal(err error) error {
 }
 
 // allocateClaims gives each of a pod's claims its share of a placement.
-func (w writer) allocateClaims(ctx context.Context, pod *corev1.Pod, claims []neededClaim, placed placement) error {
+func (w writer) allocateClaims(ctx context.Context, pod *corev1.Pod, claims []neededClaim, placed placement, seen []*resourceapi.ResourceClaim) error {
 	var group errgroup.Group
 	for i, needed := range claims {
 		group.Go(func() error {
-			if err := w.allocateClaim(ctx, pod, needed, allocation(placed.shares[i])); err != nil {
+			if err := w.allocateClaim(ctx, pod, needed, seen[i], allocation(placed.shares[i])); err != nil {
 				return markRefusal(fmt.Errorf("ResourceClaim %s: %w", needed.name, err))
 			}
 			return nil
@@ -56,11 +56,14 @@ func (w writer) allocateClaims(ctx context.Context, pod *corev1.Pod, claims []ne
 	return group.Wait()
 }
 
-func (w writer) allocateClaim(ctx context.Context, pod *corev1.Pod, needed neededClaim, wanted *resourceapi.AllocationResult) error {
+func (w writer) allocateClaim(ctx context.Context, pod *corev1.Pod, needed neededClaim, seen *resourceapi.ResourceClaim, wanted *resourceapi.AllocationResult) (err error) {
 	claims := w.client.ResourceV1().ResourceClaims(pod.Namespace)
-	claim, err := w.getOrCreateClaim(ctx, pod, needed)
-	if err != nil {
-		return err
+	// The cache will do where a write follows, which fails if the claim has changed since.
+	claim := seen.DeepCopy()
+	if claim == nil || claim.Status.Allocation != nil || checkIsNeeded(claim, needed, pod) != nil {
+		if claim, err = w.getOrCreateClaim(ctx, pod, needed); err != nil {
+			return err
+		}
 	}
 	if err := checkIsNeeded(claim, needed, pod); err != nil {
 		return refusedError{err}
@@ -104,7 +107,7 @@ func checkIsNeeded(claim *resourceapi.ResourceClaim, needed neededClaim, pod *co
 
 func (w writer) getOrCreateClaim(ctx context.Context, pod *corev1.Pod, needed neededClaim) (*resourceapi.ResourceClaim, error) {
 	claims, name := w.client.ResourceV1().ResourceClaims(pod.Namespace), needed.name
-	if needed.generated == nil || needed.generated.FromTemplate() {
+	if !needed.madeByUs() {
 		return claims.Get(ctx, name, metav1.GetOptions{})
 	}
 	created, err := claims.Create(ctx, &resourceapi.ResourceClaim{

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"reflect"
 	"sync/atomic"
 	"time"
 
@@ -55,7 +56,12 @@ func (g *gpu) mayHave(claim types.UID) bool {
 func visitGPU[Result any](ctx context.Context, g *gpu, work func(*visit) (Result, error)) (Result, error) {
 	return inLane(ctx, g.lane, func(ctx context.Context) (result Result, err error) {
 		v := &visit{gpu: g, ctx: ctx, logger: klog.FromContext(ctx).WithValues("gpu", g.index)}
-		defer g.changed.fire()
+		before, _ := g.view()
+		defer func() {
+			if after, _ := g.view(); !reflect.DeepEqual(before, after) {
+				g.changed.fire()
+			}
+		}()
 		if err := v.begin(); err != nil {
 			v.abandon(err)
 			return result, err

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net/http"
 	"path/filepath"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -31,12 +30,8 @@ import (
 	"github.com/migslice/migslice/pkg/api"
 )
 
-const (
-	// retryInterval is the pause after a failure to tell the API server something.
-	retryInterval = time.Second
-	// gcPercent trades a little CPU for memory, which every GPU node has to set aside.
-	gcPercent = 50
-)
+// retryInterval is the pause after a failure to tell the API server something.
+const retryInterval = time.Second
 
 // Config says where the plugin runs.
 type Config struct {
@@ -83,7 +78,6 @@ func Run(ctx context.Context, client kubernetes.Interface, config Config) error 
 	if config.ScanInterval <= 0 || config.NVMLTimeout <= 0 {
 		return errors.New("the scan interval and the NVML timeout must be above 0")
 	}
-	debug.SetGCPercent(gcPercent)
 	running, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	h, err := newHost(config, func(loop func(context.Context)) { go loop(running) })

@@ -32,12 +32,7 @@ func (g *gpu) view() (view, bool) {
 }
 
 func (v *visit) describe() *view {
-	seen := &view{offer: v.hardware.GPU, records: v.Records, GPUReport: api.GPUReport{
-		Index: v.index, UUID: v.hardware.UUID, Product: v.hardware.ProductName, State: api.GPUReady,
-	}}
-	for _, shape := range v.hardware.Shapes {
-		seen.Profiles, seen.Slots = append(seen.Profiles, shape.Profile), max(seen.Slots, slices.Max(shape.Starts)+shape.Size)
-	}
+	seen := &view{offer: v.hardware.GPU, records: v.Records, GPUReport: v.hardware.Report()}
 	switch {
 	case v.Fault != nil:
 		seen.State, seen.Message = api.GPUUnhealthy, v.Fault.Cause

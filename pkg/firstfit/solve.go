@@ -40,7 +40,11 @@ type Choice struct {
 // of one profile. accept is also shown partial solutions, and must refuse every
 // extension of one that it refuses.
 func (m *Map) Solve(nodeName string, requests [][]Option, accept func(chosen []geometry.Slice) bool) ([]Choice, bool) {
-	s := m.newSolver(nodeName, requests, nil, accept)
+	var gpus []gpu
+	if n := m.nodes[nodeName]; n != nil {
+		gpus = slices.Clone(n.gpus)
+	}
+	s := m.newSolver(gpus, requests, accept)
 	s.ranked = m.policy == Packed
 	solved := s.serve(0)
 	// The policy must not make a pod wait that the plain order would place.
@@ -56,7 +60,7 @@ func (m *Map) Solve(nodeName string, requests [][]Option, accept func(chosen []g
 // change between yields, and the search does not see that.
 func (m *Map) Arrangements(nodeName string, requests [][]Option, gone func(Holder) bool, accept func(chosen []geometry.Slice) bool) iter.Seq[[]geometry.Slice] {
 	return func(yield func([]geometry.Slice) bool) {
-		s := m.newSolver(nodeName, requests, gone, accept)
+		s := m.newSolver(m.without(nodeName, gone), requests, accept)
 		s.satisfied = func() bool { return !yield(slices.Clone(s.chosen)) }
 		s.serve(0)
 	}
@@ -77,10 +81,10 @@ type solver struct {
 	steps   int
 }
 
-func (m *Map) newSolver(nodeName string, requests [][]Option, gone func(Holder) bool, accept func([]geometry.Slice) bool) *solver {
+func (m *Map) newSolver(gpus []gpu, requests [][]Option, accept func([]geometry.Slice) bool) *solver {
 	return &solver{
 		Map: m, requests: requests, accept: accept, satisfied: func() bool { return true },
-		gpus: m.without(nodeName, gone), values: map[*Constraint][]string{}, choices: make([]Choice, len(requests)),
+		gpus: gpus, values: map[*Constraint][]string{}, choices: make([]Choice, len(requests)),
 	}
 }
 
@@ -128,16 +132,20 @@ func (s *solver) pick(request int, option Option, candidates []geometry.Slice, m
 
 // byRank returns the candidates that still fit, with each profile's in the policy's order.
 func (s *solver) byRank(candidates []geometry.Slice) []geometry.Slice {
-	ranks, turns := map[geometry.Slice]Rank{}, map[geometry.Profile]int{}
-	var fitting []geometry.Slice
+	fitting := make([]geometry.Slice, 0, len(candidates))
+	turns := map[geometry.Profile]int{}
 	for i, slice := range candidates {
-		if rank, ok := s.rankOf(slice); ok {
-			ranks[slice], fitting = rank, append(fitting, slice)
-			turns[slice.Profile] = cmp.Or(turns[slice.Profile], i+1)
+		if _, ok := s.rankOf(slice); ok {
+			fitting, turns[slice.Profile] = append(fitting, slice), cmp.Or(turns[slice.Profile], i+1)
 		}
 	}
 	slices.SortFunc(fitting, func(a, b geometry.Slice) int {
-		return cmp.Or(cmp.Compare(turns[a.Profile], turns[b.Profile]), ranks[a].Compare(ranks[b]), cmp.Compare(a.GPU, b.GPU), cmp.Compare(a.Start, b.Start))
+		if a.Profile != b.Profile {
+			return cmp.Compare(turns[a.Profile], turns[b.Profile])
+		}
+		rankA, _ := s.rankOf(a)
+		rankB, _ := s.rankOf(b)
+		return cmp.Or(rankA.Compare(rankB), cmp.Compare(a.GPU, b.GPU), cmp.Compare(a.Start, b.Start))
 	})
 	return fitting
 }

@@ -37,10 +37,10 @@ func (p Profile) Compare(other Profile) int {
 }
 
 func (p Profile) numbers() (compute, memory int) {
-	if match := dottedProfile.FindStringSubmatch(p.Dotted()); match != nil {
-		compute, _ = strconv.Atoi(match[1])
-		memory, _ = strconv.Atoi(match[2])
-	}
+	computeText, rest, _ := strings.Cut(string(p), "g.")
+	memoryText, _, _ := strings.Cut(rest, "gb")
+	compute, _ = strconv.Atoi(computeText)
+	memory, _ = strconv.Atoi(memoryText)
 	return compute, memory
 }
 

@@ -52,6 +52,15 @@ type Size struct {
 	Multiprocessors, CopyEngines int
 }
 
+// Report returns that of the GPU while all is well with it.
+func (g GPU) Report() api.GPUReport {
+	report := api.GPUReport{Index: g.Index, UUID: g.UUID, Product: g.ProductName, State: api.GPUReady}
+	for _, shape := range g.Shapes {
+		report.Profiles, report.Slots = append(report.Profiles, shape.Profile), max(report.Slots, slices.Max(shape.Starts)+shape.Size)
+	}
+	return report
+}
+
 // Slices returns the contents of a node's ResourceSlices. Counters need
 // Kubernetes 1.36, and come in slices of their own after those of the GPUs.
 func Slices(gpus []GPU, withCounters bool) ([]resourceslice.Slice, error) {

@@ -14,7 +14,8 @@ import (
 // Cluster is the nodes, and the pods that are bound or headed to them.
 type Cluster interface {
 	Nodes() iter.Seq[*corev1.Node]
-	Residents() iter.Seq2[*Rules, *corev1.Node]
+	// Residents yields, once each, at least those that any of the selectors matches.
+	Residents(selectors []labels.Selector) iter.Seq2[*Rules, *corev1.Node]
 	// Repellers are the residents for which Repels holds.
 	Repellers() iter.Seq2[*Rules, *corev1.Node]
 	NamespaceLabels(name string) labels.Set
@@ -75,7 +76,7 @@ type Neighbours struct {
 	firstOfKind bool
 }
 
-// Survey looks at all pods only if this one has rules about others.
+// Survey looks only at the pods that have rules about this one, or that its own are about.
 func (r *Rules) Survey(cluster Cluster) *Neighbours {
 	n := &Neighbours{rules: r, attracting: sets.New[domain](), repelling: sets.New[domain](), leaning: map[domain]int{}}
 	for other, node := range cluster.Repellers() {
@@ -84,7 +85,12 @@ func (r *Rules) Survey(cluster Cluster) *Neighbours {
 	if !r.MindsOthers() {
 		return n
 	}
+	var selectors []labels.Selector
+	for _, t := range slices.Concat(r.with, r.against, r.leanings) {
+		selectors = append(selectors, t.pods)
+	}
 	for _, s := range r.spreads {
+		selectors = append(selectors, s.pods)
 		counts := map[string]int{}
 		for node := range cluster.Nodes() {
 			if r.spreadsOver(s, node) {
@@ -93,7 +99,7 @@ func (r *Rules) Survey(cluster Cluster) *Neighbours {
 		}
 		n.spreads = append(n.spreads, counts)
 	}
-	for other, node := range cluster.Residents() {
+	for other, node := range cluster.Residents(selectors) {
 		n.add(other.pod, node, cluster)
 	}
 	for i, s := range r.spreads {

@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"slices"
 
 	"k8s.io/client-go/rest"
@@ -24,6 +25,13 @@ import (
 type Command struct {
 	Name, Summary string
 	Run           func() error
+}
+
+// CollectGarbageAt trades CPU for memory as GOGC does, unless that is set.
+func CollectGarbageAt(percent int) {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(percent)
+	}
 }
 
 // Main parses the flags, calls run with a context that ends on SIGINT or SIGTERM,

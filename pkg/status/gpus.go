@@ -47,7 +47,11 @@ func (q Query) gpus(s Snapshot) (all []GPU, nodesWithout map[string][]string) {
 			nodesWithout[report.Problem] = append(nodesWithout[report.Problem], node.Name)
 		}
 		for _, reported := range report.GPUs {
-			byPlace.at(node.Name, reported.Index).GPUReport = reported
+			gpu := byPlace.at(node.Name, reported.Index)
+			gpu.GPUReport = reported
+			if twin := byPlace[gpuPlace{s.Twins[node.Name], reported.Index}]; twin != nil {
+				gpu.offered = twin.offered
+			}
 		}
 	}
 	for _, names := range nodesWithout {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
@@ -17,6 +16,7 @@ import (
 	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/pkg/geometry"
 	"github.com/migslice/migslice/pkg/kueue"
+	"github.com/migslice/migslice/pkg/screen"
 )
 
 // ReasonPending is for a pod that the allocator has not come to yet.
@@ -156,7 +156,7 @@ func WaiterOf(pod *corev1.Pod) Waiter {
 	case kueue.Gated(pod):
 		waiter.Reason, waiter.Message = api.ReasonQueued, "Kueue has not admitted the pod"
 	case len(gates) > 0:
-		waiter.Reason, waiter.Message = api.ReasonGated, "held by scheduling gate "+strings.Join(gates, ", ")
+		waiter.Reason, waiter.Message = api.ReasonGated, "held by scheduling gate "+screen.Some(gates)
 	case allocated.Status == corev1.ConditionFalse:
 		waiter.Reason, waiter.Message = allocated.Reason, allocated.Message
 	default:

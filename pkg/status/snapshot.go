@@ -11,8 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
-
-	"github.com/migslice/migslice/pkg/inventory"
 )
 
 // Query says what to report on.
@@ -33,8 +31,10 @@ type Snapshot struct {
 	Pods           []*corev1.Pod
 	Claims         []*resourceapi.ResourceClaim
 	ResourceSlices []*resourceapi.ResourceSlice
-	Nodes          []*corev1.Node
-	Denied         Denied
+	// Twins are nodes whose ResourceSlices are left out.
+	Twins  Twins
+	Nodes  []*corev1.Node
+	Denied Denied
 }
 
 // Denied is what the user may not list.
@@ -75,20 +75,15 @@ func (q Query) gather(ctx context.Context, client kubernetes.Interface) (Snapsho
 		return err
 	})
 	group.Go(func() error {
-		list, err := client.ResourceV1().ResourceSlices().List(ctx, metav1.ListOptions{FieldSelector: inventory.Selector.String()})
-		if err == nil {
-			s.ResourceSlices = Pointers(list.Items)
-		} else if s.Denied.ResourceSlices = apierrors.IsForbidden(err); !s.Denied.ResourceSlices {
-			return fmt.Errorf("list ResourceSlices: %w", err)
-		}
-		return nil
-	})
-	group.Go(func() error {
 		list, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 		if err == nil {
 			s.Nodes = Pointers(list.Items)
 		} else if s.Denied.Nodes = apierrors.IsForbidden(err); !s.Denied.Nodes {
 			return fmt.Errorf("list nodes: %w", err)
+		}
+		s.ResourceSlices, s.Twins, err = q.listOffers(ctx, client, s.Nodes)
+		if s.Denied.ResourceSlices = apierrors.IsForbidden(err); err != nil && !s.Denied.ResourceSlices {
+			return fmt.Errorf("list ResourceSlices: %w", err)
 		}
 		return nil
 	})

@@ -74,7 +74,10 @@ func (q Query) newMirror(client kubernetes.Interface, denied Denied) *mirror {
 		resourceinformers.NewResourceClaimInformer(client, namespace, 0, nil),
 	}}
 	if !denied.ResourceSlices {
-		m.informers = append(m.informers, resourceinformers.NewFilteredResourceSliceInformer(client, 0, nil, selecting(inventory.Selector.String())))
+		offers := resourceinformers.NewFilteredResourceSliceInformer(client, 0, nil, selecting(inventory.Selector.String()))
+		// This fails only once an informer has started.
+		_ = offers.SetTransform(inventory.Compact)
+		m.informers = append(m.informers, offers)
 	}
 	if !denied.Nodes {
 		m.informers = append(m.informers, coreinformers.NewNodeInformer(client, 0, nil))

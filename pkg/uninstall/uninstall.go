@@ -23,12 +23,10 @@ import (
 
 	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/pkg/inventory"
+	"github.com/migslice/migslice/pkg/screen"
 )
 
-const (
-	pollInterval = 500 * time.Millisecond
-	maxNamed     = 10
-)
+const pollInterval = 500 * time.Millisecond
 
 var managed = metav1.ListOptions{LabelSelector: api.ManagedLabel + "=true"}
 
@@ -79,16 +77,9 @@ func await(ctx context.Context, step func(context.Context) ([]string, error)) er
 		return len(now) == 0, err
 	})
 	if ctx.Err() != nil && len(pending) > 0 {
-		return fmt.Errorf("gave up waiting for %s", some(pending))
+		return fmt.Errorf("gave up waiting for %s", screen.Some(pending))
 	}
 	return err
-}
-
-func some(names []string) string {
-	if len(names) > maxNamed {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNamed], ", "), len(names)-maxNamed)
-	}
-	return strings.Join(names, ", ")
 }
 
 func podNames(pods []corev1.Pod) []string {
@@ -107,7 +98,7 @@ func (u Uninstaller) podsToDelete(ctx context.Context) ([]corev1.Pod, error) {
 	}
 	pods := slices.DeleteFunc(all.Items, func(pod corev1.Pod) bool { return !api.Served(&pod) || api.Ended(&pod) })
 	if len(pods) > 0 && !u.DeletePods {
-		return nil, fmt.Errorf("slices are held or awaited by %s; let them finish, or pass --delete-pods", some(podNames(pods)))
+		return nil, fmt.Errorf("slices are held or awaited by %s; let them finish, or pass --delete-pods", screen.Some(podNames(pods)))
 	}
 	return pods, nil
 }

@@ -46,7 +46,7 @@ func (s Suite) Run(ctx context.Context, names *regexp.Regexp) error {
 		run  func(context.Context) error
 	}{
 		{"burst", s.burst}, {"lifted", s.lifted}, {"kueue", s.kueue}, {"churn", s.churn},
-		{"handover", s.handover}, {"slow-gpus", s.slowGPUs}, {"decisions", s.decisions}, {"scale", s.scale},
+		{"handover", s.handover}, {"backlog", s.backlog}, {"slow-gpus", s.slowGPUs}, {"decisions", s.decisions}, {"scale", s.scale},
 	}
 	for _, c := range cases {
 		if !names.MatchString(c.name) {

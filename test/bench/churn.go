@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/migslice/migslice/test/devcluster"
 	"github.com/migslice/migslice/test/pods"
@@ -26,12 +27,18 @@ func (s Suite) churn(ctx context.Context) error {
 	template, extended := &rate{name: "stock, template", workload: withTemplate}, &rate{name: "stock, extended resource", workload: withLimit}
 	for _, r := range []*rate{ours, template, extended} {
 		if err := s.on(ctx, churnNodes, devcluster.Options{Stock: r != ours}, func(ctx context.Context, d driver) (err error) {
-			r.perSecond, err = d.finishRate(ctx, r.with(pods.Script(churnScript)))
+			if r.perSecond, err = d.finishRate(ctx, r.with(pods.Script(churnScript))); err != nil {
+				return err
+			}
+			claims, err := d.client.ResourceV1().ResourceClaims(metav1.NamespaceDefault).List(ctx, metav1.ListOptions{})
+			if err == nil {
+				s.figure(r.name, r.perSecond)
+				s.figure("    claims that exist at the end", float64(len(claims.Items)))
+			}
 			return err
 		}); err != nil {
 			return err
 		}
-		s.figure(r.name, r.perSecond)
 	}
 	s.judge("migslice / the faster stock", ours.perSecond/max(template.perSecond, extended.perSecond), target{least: 2})
 	return nil

@@ -12,7 +12,7 @@ import (
 // decisions runs the allocator's Go benchmarks, which need its internals and no cluster.
 func (s Suite) decisions(ctx context.Context) error {
 	s.heading("Microseconds of the allocator's own work")
-	command := exec.CommandContext(ctx, "go", "test", "-run=^$", "-bench=Decision|SlotFrees", "-count=3", "-cpu=1", "./pkg/allocator")
+	command := exec.CommandContext(ctx, "go", "test", "-run=^$", "-bench=^Benchmark(Decision|UpstreamDecision|SlotFrees)$", "-count=3", "-cpu=1", "./pkg/allocator")
 	command.Dir = s.Checkout
 	output, err := command.CombinedOutput()
 	if err != nil {

@@ -169,7 +169,7 @@ func (d driver) gang(ctx context.Context, nodes int) (time.Duration, error) {
 
 // preempt asks for whole GPUs on the first nodes, which packing has filled.
 func (d driver) preempt(ctx context.Context, nodes int) (time.Duration, error) {
-	if err := d.apply(ctx, "apiVersion: scheduling.k8s.io/v1\nkind: PriorityClass\nmetadata: {name: high}\nvalue: 100"); err != nil {
+	if err := d.apply(ctx, priorityClass("high", 100)); err != nil {
 		return 0, err
 	}
 	all := batch("preemptor", nodes/10, pods.Slices("7g.40gb", 1), pods.Spec("priorityClassName: high"))

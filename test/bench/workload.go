@@ -61,6 +61,10 @@ func createClaims(ctx context.Context, d driver, all []*corev1.Pod) error {
 	})
 }
 
+func priorityClass(name string, value int) string {
+	return fmt.Sprintf("apiVersion: scheduling.k8s.io/v1\nkind: PriorityClass\nmetadata: {name: %s}\nvalue: %d", name, value)
+}
+
 // queue admits up to a million slices. Its spec gets the line of YAML too.
 func queue(more string) string {
 	return fmt.Sprintf(`---

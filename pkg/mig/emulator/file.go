@@ -1,13 +1,12 @@
 package emulator
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"sync/atomic"
+	"sync"
 
 	"github.com/gofrs/flock"
 )
@@ -15,37 +14,49 @@ import (
 // file is a value that processes share. It is the zero value until it is first written.
 type file[T any] struct {
 	stem string
-	// last saves decoding, which would take most of the time of a call that only reads.
-	last atomic.Pointer[decoded[T]]
+
+	// last saves reading and decoding, which would take most of the time of a call.
+	mutex sync.Mutex
+	last  version[T]
 }
 
-type decoded[T any] struct {
-	data  []byte
+// version is the value that one file had. Each write makes a new file, and while the old one
+// is open no other gets its inode.
+type version[T any] struct {
 	value T
+	open  *os.File
+	info  fs.FileInfo
 }
 
 // load returns a value that must not be modified.
 func (f *file[T]) load() (T, error) {
-	current, err := f.read(f.last.Load())
-	if err == nil {
-		f.last.Store(current)
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	if info, err := os.Stat(f.stem + ".json"); err == nil && os.SameFile(info, f.last.info) && info.ModTime().Equal(f.last.info.ModTime()) {
+		return f.last.value, nil
 	}
-	return current.value, err
+	f.last.close()
+	var err error
+	f.last, err = f.read()
+	return f.last.value, err
 }
 
-func (f *file[T]) read(known *decoded[T]) (*decoded[T], error) {
-	data, err := os.ReadFile(f.stem + ".json")
-	if err == nil && known != nil && bytes.Equal(data, known.data) {
-		return known, nil
+func (f *file[T]) read() (v version[T], err error) {
+	if v.open, err = os.Open(f.stem + ".json"); err == nil {
+		v.info, err = v.open.Stat()
 	}
-	current := &decoded[T]{data: data}
 	if err == nil {
-		err = json.Unmarshal(data, &current.value)
+		err = json.NewDecoder(v.open).Decode(&v.value)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return current, fmt.Errorf("read the emulator's state in %s.json: %w", f.stem, err)
+		v.close()
+		return version[T]{}, fmt.Errorf("read the emulator's state in %s.json: %w", f.stem, err)
 	}
-	return current, nil
+	return v, nil
+}
+
+func (v version[T]) close() {
+	_ = v.open.Close()
 }
 
 func (f *file[T]) update(change func(*T)) error {
@@ -54,10 +65,11 @@ func (f *file[T]) update(change func(*T)) error {
 		return fmt.Errorf("lock the emulator's state: %w", err)
 	}
 	defer lock.Close()
-	current, err := f.read(nil)
+	current, err := f.read()
 	if err != nil {
 		return err
 	}
+	defer current.close()
 	change(&current.value)
 	data, err := json.Marshal(current.value)
 	if err != nil {

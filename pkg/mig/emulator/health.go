@@ -42,7 +42,9 @@ func (e *eventSet) Wait(timeoutMilliseconds uint32) (nvml.EventData, nvml.Return
 			}, nvml.SUCCESS
 		}
 	}
-	time.Sleep(time.Duration(timeoutMilliseconds) * time.Millisecond)
+	// The listeners of all GPUs wake together, which costs far less than one by one.
+	timeout := time.Duration(timeoutMilliseconds) * time.Millisecond
+	time.Sleep(time.Until(time.Now().Add(timeout).Truncate(timeout)))
 	return nvml.EventData{}, nvml.ERROR_TIMEOUT
 }
 
