@@ -18,7 +18,6 @@ import (
 func (s *state) setClaim(claim *resourceapi.ResourceClaim) {
 	s.claims[client.ObjectKeyFromObject(claim)] = claim
 	s.updateHold(claim)
-	s.updateSpent(claim)
 	s.noticeLateAllocation(claim)
 	s.claimChanged(client.ObjectKeyFromObject(claim))
 }
@@ -85,7 +84,6 @@ func (s *state) updateHolds(p *pod) {
 	for _, key := range p.claimKeys {
 		if claim := s.claims[key]; claim != nil {
 			s.updateHold(claim)
-			s.updateSpent(claim)
 		}
 	}
 }

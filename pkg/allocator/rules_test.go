@@ -12,6 +12,8 @@ import (
 
 	"github.com/migslice/migslice/pkg/api"
 	"github.com/migslice/migslice/pkg/geometry"
+	"github.com/migslice/migslice/pkg/quota"
+	"github.com/migslice/migslice/test/check"
 	"github.com/migslice/migslice/test/pods"
 )
 
@@ -69,6 +71,28 @@ func TestRulesAboutOtherPods(t *testing.T) {
 			}
 			r.add("p", web, claim(small, 1), pods.Spec(tc.spec))
 			r.expect(outcomes{"p": tc.want})
+		})
+	}
+}
+
+func TestSelectorsFollowLabels(t *testing.T) {
+	for _, selector := range []string{
+		"matchLabels: {app: web}",
+		"matchLabels: {app: web, tier: front}",
+		"matchExpressions: [{key: app, operator: In, values: [cache, web]}]",
+		"matchExpressions: [{key: app, operator: NotIn, values: [db]}]",
+		"matchExpressions: [{key: tier, operator: Exists}, {key: app, operator: NotIn, values: [db]}]",
+	} {
+		t.Run(selector, func(t *testing.T) {
+			r, db := zonedRig(t), pods.Label("app", "db")
+			wary := pods.Spec("affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: zone, labelSelector: {" + selector + "}}]}}")
+			r.add("resident", db, pods.Label("tier", "front"), boundTo("node-1"))
+			r.edit("resident", web)
+			r.add("first", db, claim(small, 1), wary)
+			r.expect(outcomes{"first": "node-2 0@0"})
+			r.edit("resident", db)
+			r.add("second", db, claim(small, 1), wary)
+			r.expect(outcomes{"second": "node-0 0@0"})
 		})
 	}
 }
@@ -144,6 +168,19 @@ func TestQuotaScopes(t *testing.T) {
 	})
 	r.edit("counted", succeeded)
 	r.expect(outcomes{"over": "node-0 0@3"})
+}
+
+func TestTrimmedPodKeepsItsScope(t *testing.T) {
+	bestEffort := &corev1.ResourceQuota{Spec: corev1.ResourceQuotaSpec{Scopes: []corev1.ResourceQuotaScope{corev1.ResourceQuotaScopeBestEffort}}}
+	for resources, want := range map[string]bool{
+		"{}":                                     true,
+		"{requests: {cpu: 1}, limits: {cpu: 1}}": false,
+		"{requests: {cpu: 0}, limits: {cpu: 1}}": false,
+	} {
+		pod := pods.New("p", pods.Spec("containers: [{name: main, resources: "+resources+"}]"))
+		trimPod(pod)
+		check.Equal(t, "best effort with "+resources, want, quota.InScope(bestEffort, pod))
+	}
 }
 
 func TestAllocatedClaimCountsWithoutAPod(t *testing.T) {

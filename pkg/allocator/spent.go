@@ -21,31 +21,30 @@ const releasePatience = 2 * time.Second
 
 var managed = labels.SelectorFromValidatedSet(api.ManagedLabels())
 
-// isSpent reports whether a claim stands for a limit of a pod that has ended. We add the
-// finalizer only for a pod that we know, so this is not a pod that we have yet to see.
-func (s *state) isSpent(claim *resourceapi.ResourceClaim) bool {
-	owner := owningPod(claim)
-	return owner != "" && s.pods[owner] == nil && managed.Matches(labels.Set(claim.Labels)) && controllerutil.ContainsFinalizer(claim, resourceapi.Finalizer)
+// spendClaims is for a pod that we have seen end. A pod that is merely unknown may be one
+// that we have yet to see.
+func (s *state) spendClaims(p *pod) {
+	for _, key := range p.claimKeys {
+		if claim := s.claims[key]; claim != nil && owningPod(claim) == p.UID && managed.Matches(labels.Set(claim.Labels)) {
+			s.spent[claim.UID] = key
+			s.agenda.routine(claim.UID, releasePatience)
+		}
+	}
 }
 
-// updateSpent runs when a claim changes or its pod ends.
-func (s *state) updateSpent(claim *resourceapi.ResourceClaim) {
-	if s.started && s.isSpent(claim) {
-		s.spent[claim.UID] = claim
-		s.agenda.routine(claim.UID, releasePatience)
-	} else {
-		delete(s.spent, claim.UID)
+// spentClaim returns nil unless the claim stands for a limit of a pod that has ended.
+func (s *state) spentClaim(uid types.UID) *resourceapi.ResourceClaim {
+	if claim := s.claims[s.spent[uid]]; claim != nil && claim.UID == uid {
+		return claim
 	}
+	delete(s.spent, uid)
+	return nil
 }
 
 // visitSpent is visit for a spent claim.
 func (a *allocator) visitSpent(ctx context.Context, uid types.UID) error {
 	var claim *resourceapi.ResourceClaim
-	a.update(func(s *state) {
-		if spent := s.spent[uid]; spent != nil && s.isSpent(spent) {
-			claim = spent.DeepCopy()
-		}
-	})
+	a.update(func(s *state) { claim = s.spentClaim(uid).DeepCopy() })
 	if claim == nil {
 		return nil
 	}
@@ -58,9 +57,10 @@ func (a *allocator) visitSpent(ctx context.Context, uid types.UID) error {
 // deleteClaim leaves the rest to kube-controller-manager if it fails half way.
 func (w writer) deleteClaim(ctx context.Context, claim *resourceapi.ResourceClaim) error {
 	claims := w.client.ResourceV1().ResourceClaims(claim.Namespace)
-	controllerutil.RemoveFinalizer(claim, resourceapi.Finalizer)
-	if _, err := claims.Update(ctx, claim, metav1.UpdateOptions{}); err != nil || claim.DeletionTimestamp != nil {
-		return err
+	if controllerutil.RemoveFinalizer(claim, resourceapi.Finalizer) {
+		if _, err := claims.Update(ctx, claim, metav1.UpdateOptions{}); err != nil || claim.DeletionTimestamp != nil {
+			return err
+		}
 	}
 	return claims.Delete(ctx, claim.Name, *metav1.NewPreconditionDeleteOptions(string(claim.UID)))
 }

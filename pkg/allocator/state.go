@@ -66,7 +66,7 @@ type state struct {
 
 	claims map[types.NamespacedName]*resourceapi.ResourceClaim
 	// spent are the claims that have outlived their pods, by UID.
-	spent map[types.UID]*resourceapi.ResourceClaim
+	spent map[types.UID]types.NamespacedName
 	// podsOfClaim has the pods that name each claim, whether or not that exists.
 	podsOfClaim multimap[types.NamespacedName, *pod]
 	classes     map[string]*resourceapi.DeviceClass
@@ -131,7 +131,7 @@ func newState(clock clock.PassiveClock, agenda agenda, ourNamespace string, opti
 		unbound:     sets.New[*pod](),
 		repellers:   sets.New[*pod](),
 		claims:      map[types.NamespacedName]*resourceapi.ResourceClaim{},
-		spent:       map[types.UID]*resourceapi.ResourceClaim{},
+		spent:       map[types.UID]types.NamespacedName{},
 		podsOfClaim: multimap[types.NamespacedName, *pod]{},
 		classes:     map[string]*resourceapi.DeviceClass{},
 		namespaces:  map[string]*namespace{},
@@ -159,9 +159,6 @@ func (s *state) start() {
 		s.updateHold(claim)
 	}
 	s.started = true
-	for _, claim := range s.claims {
-		s.updateSpent(claim)
-	}
 	for _, p := range s.pods {
 		s.adopt(p)
 		s.review(p)
@@ -218,6 +215,7 @@ func (s *state) removePod(object *corev1.Pod) {
 	s.release(p.UID)
 	s.updateHolder(p)
 	s.unindexClaims(p)
+	s.spendClaims(p)
 	s.wakeSharers(p)
 	s.leaveSeat(p)
 }

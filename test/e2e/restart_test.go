@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"fmt"
+	"slices"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -66,6 +68,24 @@ func TestBurst(t *testing.T) {
 		c.kubectl("delete", "-f", "examples/burst.yaml")
 		eventually(c, "the successor", states{"next": "Running"}, c.states)
 		check.Equal(c.t, "number of slices", 8, len(c.layout()))
+	})
+
+	c.run("claims come early in a backlog, and go without kube-controller-manager", func(c cluster) {
+		for i := range 100 {
+			c.create(pods.New(fmt.Sprint("waiter-", i), pods.Slices("1g.5gb", 1), pods.Label("app", "backlog")))
+		}
+		c.create(pods.New("late", pods.Slices("1g.5gb", 1)))
+		eventually(c, "the claim of the 101st waiter", true, func() bool {
+			return slices.ContainsFunc(c.claims(), func(claim resourceapi.ResourceClaim) bool {
+				return claim.OwnerReferences[0].Name == "late" && claim.Status.Allocation == nil
+			})
+		})
+		c.kubectl("delete", "--raw", "/api/v1/namespaces/default/pods?labelSelector=app%3Dbacklog")
+		eventually(c, "the claims of the two that stay", 2, func() int { return len(c.claims()) })
+		c.Kill("kube-controller-manager")
+		c.deletePods("next")
+		c.await(states{"late": "Running"})
+		c.clear()
 	})
 }
 
