@@ -84,29 +84,52 @@ func (s Suite) stockRates(ctx context.Context, options devcluster.Options, size 
 	return nil
 }
 
-// limitRates returns the rates of pods without a GPU, of ours with a MIG limit, and of the
-// faster way for stock DRA to serve them.
-func (s Suite) limitRates(ctx context.Context, options devcluster.Options, size int, more ...*rate) (floor, ours, stock float64, err error) {
+// limitRates are those of the ways to serve a pod with a MIG limit, in pods per second.
+type limitRates struct {
+	floor, ours float64
+	// idle is ours with a driver that does no work, as stock DRA has.
+	idle float64
+	// stock is the faster of its two ways.
+	stock float64
+}
+
+// measureLimits runs the further workloads on the cluster that has migslice and its plugins.
+func (s Suite) measureLimits(ctx context.Context, options devcluster.Options, size int, more ...*rate) (limitRates, error) {
 	plain, limit := &rate{name: "no GPU", workload: withoutGPU}, &rate{name: "migslice", workload: withLimit}
-	template, extended := &rate{name: "stock, template", workload: withTemplate}, &rate{name: "stock, extended resource", workload: withLimit}
-	if err = s.bindRates(ctx, options, size, append([]*rate{plain, limit}, more...)...); err == nil {
-		err = s.stockRates(ctx, options, size, template, extended)
+	if err := s.bindRates(ctx, options, size, append([]*rate{plain, limit}, more...)...); err != nil {
+		return limitRates{}, err
 	}
-	return plain.perSecond, limit.perSecond, max(template.perSecond, extended.perSecond), err
+	idle := &rate{name: "migslice, with a driver that does no work", workload: withLimit}
+	withoutPlugins := options
+	withoutPlugins.NoPlugins = true
+	if err := s.bindRates(ctx, withoutPlugins, size, idle); err != nil {
+		return limitRates{}, err
+	}
+	template, extended := &rate{name: "stock, template", workload: withTemplate}, &rate{name: "stock, extended resource", workload: withLimit}
+	if err := s.stockRates(ctx, options, size, template, extended); err != nil {
+		return limitRates{}, err
+	}
+	return limitRates{floor: plain.perSecond, ours: limit.perSecond, idle: idle.perSecond, stock: max(template.perSecond, extended.perSecond)}, nil
+}
+
+// judgeOver sets our rates against a reference.
+func (s Suite) judgeOver(rates limitRates, name string, reference float64, want target) {
+	s.judge("migslice / "+name, rates.ours/reference, want)
+	s.judge("    with a driver that does no work", rates.idle/reference, want)
 }
 
 func (s Suite) burst(ctx context.Context) error {
 	s.heading("Pods bound per second: %d pods, %d nodes, default rate limits", s.Pods, s.Nodes)
 	claims, stockClaims := &rate{name: "migslice, users' claims", workload: withClaim}, &rate{name: "stock, users' claims", workload: withClaim}
-	floor, ours, stock, err := s.limitRates(ctx, devcluster.Options{}, s.Pods, claims)
+	rates, err := s.measureLimits(ctx, devcluster.Options{}, s.Pods, claims)
 	if err != nil {
 		return err
 	}
 	if err := s.stockRates(ctx, devcluster.Options{}, s.Pods, stockClaims); err != nil {
 		return err
 	}
-	s.judge("migslice / no GPU", ours/floor, target{least: 0.9})
-	s.judge("migslice / the faster stock", ours/stock, target{least: 5})
+	s.judgeOver(rates, "no GPU", rates.floor, target{least: 0.9})
+	s.judgeOver(rates, "the faster stock", rates.stock, target{least: 5})
 	s.judge("users' claims: migslice / stock", claims.perSecond/stockClaims.perSecond, target{least: 1})
 	return nil
 }
@@ -116,16 +139,11 @@ func (s Suite) lifted(ctx context.Context) error {
 	s.heading("Pods bound per second: %d pods, %d nodes, rate limits lifted", size, s.Nodes)
 	// A second round would not fit.
 	s.Rounds = 1
-	_, ours, stock, err := s.limitRates(ctx, devcluster.Options{LiftRateLimits: true}, size)
+	rates, err := s.measureLimits(ctx, devcluster.Options{LiftRateLimits: true}, size)
 	if err != nil {
 		return err
 	}
-	idle := &rate{name: "migslice, with a driver that does no work", workload: withLimit}
-	if err := s.bindRates(ctx, devcluster.Options{LiftRateLimits: true, NoPlugins: true}, size, idle); err != nil {
-		return err
-	}
-	s.judge("migslice / the faster stock", ours/stock, target{least: 3})
-	s.judge("the same, with a driver that does no work", idle.perSecond/stock, target{least: 3})
+	s.judgeOver(rates, "the faster stock", rates.stock, target{least: 3})
 	return nil
 }
 
