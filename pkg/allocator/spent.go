@@ -7,7 +7,6 @@ import (
 
 	resourceapi "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -19,13 +18,11 @@ import (
 // at most seven a second by default, and makes no claim from a template until it has caught up.
 const releasePatience = 2 * time.Second
 
-var managed = labels.SelectorFromValidatedSet(api.ManagedLabels())
-
 // spendClaims is for a pod that we have seen end. A pod that is merely unknown may be one
 // that we have yet to see.
 func (s *state) spendClaims(p *pod) {
 	for _, key := range p.claimKeys {
-		if claim := s.claims[key]; claim != nil && owningPod(claim) == p.UID && managed.Matches(labels.Set(claim.Labels)) {
+		if claim := s.claims[key]; claim != nil && owningPod(claim) == p.UID && claim.Labels[api.ManagedLabel] == "true" {
 			s.spent[claim.UID] = key
 			s.agenda.routine(claim.UID, releasePatience)
 		}

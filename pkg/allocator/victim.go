@@ -45,7 +45,7 @@ func (s *state) isKueues(p *pod) bool {
 // keep its slices in use.
 func (s *state) wouldRejoin(p *pod) bool {
 	return controllerOf(p) != "" && p.placement != nil && slices.ContainsFunc(p.demand.claims, func(needed neededClaim) bool {
-		claim := s.claims[types.NamespacedName{Namespace: p.Namespace, Name: needed.name}]
+		claim := s.claimOf(p, needed)
 		return needed.generated == nil && (claim == nil || owningPod(claim) != p.UID)
 	})
 }
